@@ -118,19 +118,23 @@ func (b *batch) remember(op *models.Operation) {
 	}
 }
 
-// writes is the last round trip.
-func (b *batch) writes() *pgx.Batch {
-	statements := &pgx.Batch{}
+// store is the last round trip.
+func (b *batch) store() error {
+	s := &b.lane.script
 	if b.presumed != nil {
-		statements.Queue("BEGIN")
-		b.queueGuard(statements)
+		s.queue("BEGIN")
+		b.queueGuard(s)
 	}
-	operationsTable.write(statements, slices.Collect(maps.Values(b.changedOperations)))
-	runsTable.write(statements, slices.Collect(maps.Values(b.changedRuns)))
-	keysTable.write(statements, b.newKeys)
-	eventsTable.write(statements, b.events)
-	workspacesTable.write(statements, slices.Collect(maps.Values(b.changedWorkspaces)))
-	b.lane.watchers.announce(statements, b.topics)
-	statements.Queue("COMMIT")
-	return statements
+	operationsTable.write(s, slices.Collect(maps.Values(b.changedOperations)))
+	runsTable.write(s, slices.Collect(maps.Values(b.changedRuns)))
+	keysTable.write(s, b.newKeys)
+	eventsTable.write(s, b.events)
+	workspacesTable.write(s, slices.Collect(maps.Values(b.changedWorkspaces)))
+	b.lane.watchers.announce(s, b.topics)
+	s.queue("COMMIT")
+	err := b.lane.withConn(b.ctx, func(conn *pgx.Conn) error { return s.run(b.ctx, conn) })
+	if b.presumed != nil {
+		b.reading.answered = time.Now()
+	}
+	return err
 }

@@ -28,6 +28,7 @@ type lane struct {
 	waits  bool // for a lock that is taken, rather than skipping its workspace
 	conn   *sql.Conn
 	memory memory
+	script script
 }
 
 // run commits a batch and answers its commands. It returns those whose workspace it could not lock.
@@ -93,7 +94,7 @@ func (l *lane) commit(b *batch, commands []*command) (lockedOut []*command) {
 		return nil
 	}
 	fenced := l.fence(b)
-	err := l.send(b.ctx, b.writes())
+	err := b.store()
 	if err == nil && b.misled {
 		l.memory.waryUntil = time.Now().Add(waryFor)
 		return l.run(commands)
@@ -139,6 +140,10 @@ func (l *lane) fence(b *batch) (fenced func()) {
 
 // send makes one pipelined round trip.
 func (l *lane) send(ctx context.Context, statements *pgx.Batch) error {
+	return l.withConn(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, statements).Close() })
+}
+
+func (l *lane) withConn(ctx context.Context, use func(*pgx.Conn) error) error {
 	if l.conn == nil {
 		pool, err := l.db.Gorm.DB()
 		if err != nil {
@@ -148,9 +153,7 @@ func (l *lane) send(ctx context.Context, statements *pgx.Batch) error {
 			return err
 		}
 	}
-	return l.conn.Raw(func(conn any) error {
-		return conn.(*stdlib.Conn).Conn().SendBatch(ctx, statements).Close()
-	})
+	return l.conn.Raw(func(conn any) error { return use(conn.(*stdlib.Conn).Conn()) })
 }
 
 func (l *lane) exec(ctx context.Context, statement string) error {

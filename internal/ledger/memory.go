@@ -2,9 +2,8 @@ package ledger
 
 import (
 	"errors"
+	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"countersign/models"
 )
@@ -24,18 +23,26 @@ const (
 
 var errNotRemembered = errors.New("the batch needs the database")
 
-// Every commit that changes a workspace's records updates its row, so an unchanged xmin means that none has. That also
-// makes this statement's snapshot, which is older than its locks, good enough for the look-ups.
-const guardSQL = `SELECT clock_timestamp(), pg_current_xact_id()::xid, set_config('` + misledSetting + `', (
-	cardinality($1::text[]) <> (SELECT count(*) FROM unnest($1, $2::xid[]) k(name, version),
-		LATERAL (SELECT FROM workspaces WHERE name = k.name AND xmin = k.version FOR NO KEY UPDATE SKIP LOCKED) locked)
-	OR clock_timestamp() - $3 NOT BETWEEN '0' AND '2 seconds'
-	OR EXISTS (SELECT FROM unnest($4::text[], $5::bytea[]) k(workspace, id), LATERAL (
-		SELECT FROM operations WHERE workspace = k.workspace AND fingerprint = k.id AND holds_back
-		UNION ALL SELECT FROM operations WHERE workspace = k.workspace AND exact_fingerprint = k.id AND holds_back LIMIT 1) found)
-	OR EXISTS (SELECT FROM unnest($6::text[], $7::bytea[]) k(workspace, id), LATERAL (
-		SELECT FROM request_keys WHERE workspace = k.workspace AND hash = k.id LIMIT 1) found)
-	)::text, true)::boolean`
+// The guard is these statements. Every commit that changes a workspace's records updates its row, so an unchanged xmin
+// means that none has.
+var (
+	lockIfUnchanged = newStatement(func(column func(string) string) string {
+		return `SELECT clock_timestamp(), pg_current_xact_id()::xid, set_config('` + misledSetting + `',
+			(count(*) <> $3 OR clock_timestamp() - $4 NOT BETWEEN '0' AND '2 seconds')::text, true)::boolean
+			FROM (SELECT ` + column("text") + ", " + column("xid") + `) k(name, version),
+				LATERAL (SELECT FROM workspaces WHERE name = k.name AND xmin = k.version FOR NO KEY UPDATE SKIP LOCKED) locked`
+	})
+	fingerprintsAreNew = misledIfFound(`SELECT FROM operations WHERE workspace = k.workspace AND fingerprint = k.id AND holds_back
+		UNION ALL SELECT FROM operations WHERE workspace = k.workspace AND exact_fingerprint = k.id AND holds_back`)
+	keysAreNew = misledIfFound("SELECT FROM request_keys WHERE workspace = k.workspace AND hash = k.id")
+)
+
+func misledIfFound(query string) statement {
+	return newStatement(func(column func(string) string) string {
+		return fmt.Sprintf("SELECT set_config('%s', 'true', true)::boolean FROM (SELECT %s, %s) k(workspace, id), LATERAL (%s LIMIT 1) found",
+			misledSetting, column("text"), column("bytea"), query)
+	})
+}
 
 // misledSetting is set for the transaction by a guard that failed. Every write looks at it, so that being wrong raises no error.
 const (
@@ -105,18 +112,23 @@ func (b *batch) recall(workspace string, needs Needs) bool {
 	return len(l.operations.ids)+len(l.runs.ids)+len(l.implicitRuns.ids) == 0
 }
 
-func (b *batch) queueGuard(statements *pgx.Batch) {
+func (b *batch) queueGuard(s *script) {
 	names, versions := make([]string, 0, len(b.versions)), make([]uint32, 0, len(b.versions))
 	for name, version := range b.versions {
 		names, versions = append(names, name), append(versions, version)
 	}
-	fingerprints, keys := b.presumed.fingerprints, b.presumed.keys
 	b.reading.asked = time.Now()
-	statements.Queue(guardSQL, names, versions, b.now, fingerprints.workspaces, fingerprints.ids, keys.workspaces, keys.ids).QueryRow(func(row pgx.Row) error {
-		err := row.Scan(&b.reading.clock, &b.transaction, &b.misled)
-		b.reading.answered = time.Now()
-		return err
-	})
+	s.queue(lockIfUnchanged.forRows(len(names)), argument(names), argument(versions), len(names), b.now)
+	s.into(&b.reading.clock, &b.transaction, &b.misled)
+	b.queueCheck(s, fingerprintsAreNew, b.presumed.fingerprints)
+	b.queueCheck(s, keysAreNew, b.presumed.keys)
+}
+
+func (b *batch) queueCheck(s *script, check statement, w wanted[[]byte]) {
+	if len(w.ids) > 0 {
+		s.queue(check.forRows(len(w.ids)), argument(w.workspaces), argument(w.ids))
+		s.into(&b.misled)
+	}
 }
 
 // learn remembers what a batch that has committed leaves open.

@@ -5,16 +5,15 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // A table writes any number of records with one statement, by sending each column as an array.
 // GORM serves every other query; on the path of a call its round trips would cost a fifth of the throughput.
 type table[R any] struct {
-	name     string
-	columns  []column[R]
-	loaded   string // the columns that commands read
-	writeSQL string
+	name    string
+	columns []column[R]
+	loaded  string // the columns that commands read
+	upsert  statement
 }
 
 type column[R any] struct {
@@ -37,11 +36,11 @@ const (
 
 func field[R, V any](name, sqlType string, use use, at func(*R) *V) column[R] {
 	c := column[R]{name: name, sqlType: sqlType, use: use, convert: "%s", array: func(records []*R) any {
-		values := make(pgtype.FlatArray[V], len(records)) // which pgx encodes without reflection
+		values := make([]V, len(records))
 		for i, record := range records {
 			values[i] = *at(record)
 		}
-		return values
+		return argument(values)
 	}}
 	if use != bulky {
 		c.field = func(record *R) any { return at(record) }
@@ -63,10 +62,9 @@ func wordsCopy[R any](name string, words func(*R) []string) column[R] {
 }
 
 func newTable[R any](name string, columns ...column[R]) *table[R] {
-	var names, loaded, arrays, keys, updates []string
-	for i, c := range columns {
+	var names, loaded, keys, updates []string
+	for _, c := range columns {
 		names = append(names, c.name)
-		arrays = append(arrays, fmt.Sprintf(c.convert, fmt.Sprintf("unnest($%d::%s[])", i+1, c.sqlType)))
 		if c.field != nil {
 			loaded = append(loaded, c.name)
 		}
@@ -80,11 +78,18 @@ func newTable[R any](name string, columns ...column[R]) *table[R] {
 		}
 	}
 	list := func(items []string) string { return strings.Join(items, ", ") }
-	write := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s %s", name, list(names), list(arrays), unlessMisled)
-	if len(keys) > 0 {
-		write += fmt.Sprintf(" ON CONFLICT (%s) DO UPDATE SET %s", list(keys), list(updates))
-	}
-	return &table[R]{name: name, columns: columns, loaded: list(loaded), writeSQL: write}
+	upsert := newStatement(func(column func(string) string) string {
+		var values []string
+		for _, c := range columns {
+			values = append(values, fmt.Sprintf(c.convert, column(c.sqlType)))
+		}
+		sql := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s %s", name, list(names), list(values), unlessMisled)
+		if len(keys) > 0 {
+			sql += fmt.Sprintf(" ON CONFLICT (%s) DO UPDATE SET %s", list(keys), list(updates))
+		}
+		return sql
+	})
+	return &table[R]{name: name, columns: columns, loaded: list(loaded), upsert: upsert}
 }
 
 func (t *table[R]) selectWhere(condition string) string {
@@ -102,7 +107,7 @@ func (t *table[R]) scan(rows pgx.Rows) (*R, error) {
 	return record, rows.Scan(fields...)
 }
 
-func (t *table[R]) write(statements *pgx.Batch, records []*R) {
+func (t *table[R]) write(s *script, records []*R) {
 	if len(records) == 0 {
 		return
 	}
@@ -110,5 +115,5 @@ func (t *table[R]) write(statements *pgx.Batch, records []*R) {
 	for i, c := range t.columns {
 		arrays[i] = c.array(records)
 	}
-	statements.Queue(t.writeSQL, arrays...)
+	s.queue(t.upsert.forRows(len(records)), arrays...)
 }

@@ -101,7 +101,7 @@ func (w *watchers) wakeAll() {
 	}
 }
 
-func (w *watchers) announce(statements *pgx.Batch, topics []key) {
+func (w *watchers) announce(s *script, topics []key) {
 	if len(topics) == 0 {
 		return
 	}
@@ -109,7 +109,7 @@ func (w *watchers) announce(statements *pgx.Batch, topics []key) {
 	for i, at := range topics {
 		messages[i] = w.origin + " " + at.workspace + " " + at.id
 	}
-	statements.Queue("SELECT count(pg_notify('"+channel+"', message)) FROM unnest($1::text[]) message "+unlessMisled, messages)
+	s.queue("SELECT count(pg_notify('"+channel+"', message)) FROM unnest($1::text[]) message "+unlessMisled, messages)
 }
 
 // Listen passes other nodes' announcements to this one's watchers until ctx ends.
