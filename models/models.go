@@ -67,6 +67,9 @@ func saltedSum(salt, payload []byte) []byte {
 // fields is an unambiguous encoding of a record, for hashing: each value follows its length.
 type fields []byte
 
+// usualFields is room for most records. A constant size keeps them off the heap.
+const usualFields = 2048
+
 func (f fields) text(values ...string) fields {
 	for _, value := range values {
 		f = append(binary.AppendUvarint(f, uint64(len(value))), value...)

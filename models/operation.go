@@ -251,7 +251,7 @@ func (o *Operation) AfterFind(*gorm.DB) error { return o.Decode() }
 // Seal digests the stored record, for its latest event to hold. Payloads enter through their digests in the course.
 // Scheduling fields and fingerprints are left out: the first change without an event, and the second are erasable.
 func (o *Operation) Seal() []byte {
-	return make(fields, 0, 256+len(o.CourseJSON)).
+	return make(fields, 0, usualFields).
 		text(o.Workspace, o.ID, o.RunID, o.Agent, o.Member, o.CredentialID, o.Tool, o.Action, o.Scope).
 		text(string(o.Decision), string(o.State), o.CourseJSON).
 		time(&o.CreatedAt).time(&o.ExpiresAt).time(o.EndedAt).number(o.LastSeq).sum()

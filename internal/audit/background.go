@@ -10,15 +10,12 @@ import (
 	"time"
 
 	"countersign/internal/audit/records"
-	"countersign/internal/audit/search"
 	"countersign/internal/boundary"
 	"countersign/internal/sleep"
 	"countersign/models"
 )
 
 const (
-	// indexEvery lets a second of calls gather, so that nearly all have ended and are indexed once.
-	indexEvery             = time.Second
 	defaultCheckpointEvery = time.Minute
 	retentionEvery         = 5 * time.Second
 	tidyEvery              = 5 * time.Minute
@@ -40,7 +37,7 @@ func (s *Service) Run(ctx context.Context) {
 		})
 	}
 	checkpoints := &publisher{Service: s, saved: map[string]int64{}}
-	every(indexEvery, "indexing the history", s.index)
+	every(indexEvery, "indexing the history", (&indexer{Service: s}).index)
 	every(cmp.Or(s.options.CheckpointEvery, defaultCheckpointEvery), "signing the log", checkpoints.signAll)
 	every(retentionEvery, "applying retention", s.applyRetention)
 	every(tidyEvery, "tidying the index", s.tidy)
@@ -63,21 +60,6 @@ func forEach(workspaces []string, err error) func(job func(workspace string) err
 			}
 		}
 		return err
-	}
-}
-
-// index takes the workspaces in turns. With a backlog it rests as long as it has worked, to leave the processor to calls.
-func (s *Service) index(ctx context.Context) error {
-	for {
-		started, more := time.Now(), false
-		err := forEach(records.Behind(ctx, s.db.Pool, search.Job))(func(workspace string) error {
-			full, err := s.Index.Step(ctx, workspace)
-			more = more || full && err == nil
-			return err
-		})
-		if !more || !sleep.For(ctx, time.Since(started)) {
-			return err
-		}
 	}
 }
 

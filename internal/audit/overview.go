@@ -32,6 +32,8 @@ var Periods = []Period{
 type Overview struct {
 	Period Period
 	Since  time.Time
+	// Behind says that the latest calls are not counted yet.
+	Behind bool
 	// States has a count by state for each step.
 	States []map[models.State]int64
 	Totals map[search.Measure]map[string]int64
@@ -49,7 +51,8 @@ func (s *Service) Overview(ctx context.Context, reader models.Reader, period Per
 	for range period.Steps {
 		o.States = append(o.States, map[models.State]int64{})
 	}
-	if err := s.Index.Counts(ctx, reader, period.Step, o.Since, o.add); err != nil {
+	var err error
+	if o.Behind, err = s.Index.Counts(ctx, reader, period.Step, o.Since, o.add); err != nil {
 		return nil, err
 	}
 	if err := models.OpenIn(reader.Operations(s.read(ctx)), models.Unknown).Count(&o.Unknown).Error; err != nil || o.Unknown == 0 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"time"
 )
@@ -21,10 +22,9 @@ func (b *bench) cost() error {
 		} {
 			before, first := r.used(), serial.Load()
 			m, err := drive(b.ctx, clients, time.Duration(b.rounds)*b.round, c.load)
-			if err != nil {
+			if err = cmp.Or(err, b.awaitRest()); err != nil {
 				return err
 			}
-			b.awaitQuiet()
 			after, each := r.used(), func(d time.Duration) int64 { return d.Microseconds() / (serial.Load() - first) }
 			b.report.note("Processor time of "+c.what, "%d µs in the gateway, %d in PostgreSQL, %d in the tool server, %d in the client, at %.0f/s",
 				each(after.gateway-before.gateway), each(after.database-before.database), each(after.tools-before.tools), each(after.client-before.client), m.rate)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -103,7 +104,7 @@ func (b *bench) alternate(callers int, loads ...work) ([]measure, error) {
 				length /= 4
 			}
 			m, err := drive(b.ctx, callers, length, load)
-			if err != nil {
+			if err = cmp.Or(err, b.awaitRest()); err != nil {
 				return nil, err
 			}
 			for j, value := range []float64{m.rate, m.median, m.p95, m.p99} {
@@ -111,7 +112,6 @@ func (b *bench) alternate(callers int, loads ...work) ([]measure, error) {
 					rounds[i][j] = append(rounds[i][j], value)
 				}
 			}
-			b.awaitQuiet()
 		}
 	}
 	medians := make([]measure, len(loads))

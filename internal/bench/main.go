@@ -33,6 +33,7 @@ type bench struct {
 	serveFlags string
 	operations int
 	report     report
+	rigs       []*rig // that are in use
 }
 
 func main() {

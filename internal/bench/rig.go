@@ -12,7 +12,10 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
+	"countersign/internal/audit/records"
+	"countersign/internal/audit/search"
 	"countersign/internal/database"
 	"countersign/internal/testkit/binary"
 	"countersign/internal/testkit/seed"
@@ -85,6 +88,8 @@ func (b *bench) withRig(s shape, use func(*rig) error) (err error) {
 	if err := r.seed(); err != nil {
 		return err
 	}
+	b.rigs = append(b.rigs, r)
+	defer func() { b.rigs = b.rigs[:len(b.rigs)-1] }()
 	if err := use(r); err != nil {
 		return err
 	}
@@ -174,6 +179,27 @@ func (r *rig) withDatabase(use func(*database.DB) error) error {
 		return err
 	}
 	return errors.Join(use(db), db.Close())
+}
+
+// awaitRest waits for the work that a load has left to the background, so that it slows no other.
+func (b *bench) awaitRest() error {
+	defer b.awaitQuiet()
+	for _, r := range b.rigs {
+		if err := r.withDatabase(r.awaitIndex); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rig) awaitIndex(db *database.DB) error {
+	for {
+		behind, err := records.Behind(r.ctx, db.Pool, search.Job)
+		if err != nil || len(behind) == 0 {
+			return err
+		}
+		time.Sleep(quietSample)
+	}
 }
 
 func (r *rig) audit() error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -104,7 +105,8 @@ func (r *rig) withPollsWaiting(c call) error {
 			stop := r.poll(polled)
 			r.awaitQuiet()
 			m, err := drive(r.ctx, clients, r.round, r.allowed(c))
-			if stop(); err != nil {
+			stop()
+			if err = cmp.Or(err, r.awaitRest()); err != nil {
 				return err
 			} else if polled == nil {
 				without = append(without, m.rate)

@@ -52,6 +52,7 @@ type Boundary struct {
 	drainMu    sync.RWMutex
 	inHand     sync.WaitGroup // work that shutdown waits for
 	background sync.WaitGroup // work that shutdown cancels
+	attendants crew           // of attempts, as part of the background
 	started    atomic.Bool
 }
 
@@ -66,6 +67,7 @@ func New(db *database.DB, log *ledger.Ledger, options Options) *Boundary {
 	b.agentsLane, b.backgroundLane = db.Lane(agentConnections, database.ByIndexOnly), db.Lane(backgroundConnections, database.ByIndexOnly)
 	b.alive, b.kill = context.WithCancel(inLane(context.Background(), b.backgroundLane))
 	b.draining, b.drain = context.WithCancel(b.alive)
+	b.attendants = crew{until: b.alive, running: &b.background, idle: make(chan func())}
 	return b
 }
 

@@ -49,7 +49,7 @@ func (b *Boundary) dispatch(ctx context.Context, a *attempt) *models.Operation {
 	}
 	b.inHand.Add(1)
 	wanted, callOff := context.WithCancel(b.alive)
-	b.background.Go(func() {
+	b.attendants.do(func() {
 		defer callOff()
 		b.attend(wanted, a, tell)
 	})

@@ -6,16 +6,11 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"countersign/internal/node"
 	"countersign/internal/telemetry"
 )
-
-// gcPercent trades a little of a small heap for less collecting on the path of a call.
-const gcPercent = 200
 
 type serveCommand struct {
 	Listen        string    `help:"Address to listen on." default:"127.0.0.1:8080"`
@@ -70,9 +65,7 @@ func (c *serveCommand) Run(e *env) error {
 // serve readies a process to serve. The port is taken first, so that a clash is found before a database is started.
 func (e *env) serve(address string, log LogFlags, options node.Options, run func(*node.Node, net.Listener) error) error {
 	slog.SetDefault(log.logger(e.err))
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	paceCollector()
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)

@@ -60,6 +60,7 @@ type Ledger struct {
 	db        *database.DB
 	watchers  *watchers
 	doubted   sync.Map // workspace → a commit that was not acknowledged, and may still be on its way
+	logged    atomic.Int64
 	observer  atomic.Pointer[func(Commit)]
 	wake      chan struct{}
 	sideLanes chan struct{}

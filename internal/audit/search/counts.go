@@ -137,14 +137,15 @@ type Count struct {
 	Count   int64
 }
 
-// Counts streams the counts of what a reader may read from a moment on, in steps of an hour or a day.
-func (ix *Index) Counts(ctx context.Context, reader models.Reader, step time.Duration, since time.Time, visit func(Count)) error {
-	if _, err := ix.freshen(ctx, reader.Workspace); err != nil {
-		return err
+// Counts streams the counts of what a reader may read from a moment on, in steps of an hour or a day. It reports whether
+// they lack the latest calls.
+func (ix *Index) Counts(ctx context.Context, reader models.Reader, step time.Duration, since time.Time, visit func(Count)) (behind bool, err error) {
+	if behind, err = ix.freshen(ctx, reader.Workspace); err != nil {
+		return false, err
 	}
 	var c Count
 	var key string
-	return records.Each(ctx, ix.pool, `SELECT start, key, sum(count)::bigint FROM search_counts
+	return behind, records.Each(ctx, ix.pool, `SELECT start, key, sum(count)::bigint FROM search_counts
 		WHERE workspace = $1 AND everyone = $2 AND hours = $3 AND start >= $4 AND count > 0
 		AND (everyone OR $5 <> '' AND split_part(audience, ' ', 1) = $5 OR split_part(audience, ' ', 2) = ANY($6)) GROUP BY 1, 2`,
 		[]any{reader.Workspace, reader.All, int(step.Hours()), since, reader.Email, reader.Scopes}, []any{&c.Start, &key, &c.Count}, func() error {
