@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"countersign/internal/cli"
+	_ "countersign/internal/collector" // paces the garbage collector
 )
 
 func main() {

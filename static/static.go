@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -25,12 +26,14 @@ type file struct {
 	version string
 }
 
-var files = map[string]file{
-	"console.css": join("css/*.css"),
-	"console.js":  join("js/*.js"),
-	"htmx.js":     join("lib/htmx.min.js"),
-	"icon.svg":    join("icon.svg"),
-}
+var files = sync.OnceValue(func() map[string]file {
+	return map[string]file{
+		"console.css": join("css/*.css"),
+		"console.js":  join("js/*.js"),
+		"htmx.js":     join("lib/htmx.min.js"),
+		"icon.svg":    join("icon.svg"),
+	}
+})
 
 func join(pattern string) file {
 	var content []byte
@@ -43,12 +46,12 @@ func join(pattern string) file {
 }
 
 // URL is a file's address, which changes with its content.
-func URL(name string) string { return Prefix + name + "?v=" + files[name].version }
+func URL(name string) string { return Prefix + name + "?v=" + files()[name].version }
 
 // Serve answers a request for a file.
 func Serve(w http.ResponseWriter, r *http.Request) {
 	name := strings.TrimPrefix(r.URL.Path, Prefix)
-	f, found := files[name]
+	f, found := files()[name]
 	if !found {
 		http.NotFound(w, r)
 		return

@@ -70,8 +70,8 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 			panic(left)
 		}
 	}()
-	var line commands
-	parser := kong.Must(&line,
+	grammar, globals := grammarFor(args)
+	parser := kong.Must(grammar,
 		kong.Name("countersign"), kong.Description("The approval console and execution boundary for AI agents."),
 		kong.DefaultEnvars("COUNTERSIGN"), kong.Vars{"data_dir": database.DefaultDataDir()},
 		kong.Writers(out, errOut), kong.Exit(func(code int) { panic(exit(code)) }), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
@@ -85,7 +85,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return 2
 	}
 	foldWorkspace(command)
-	e := &env{Globals: line.Globals, ctx: ctx, in: in, out: out, err: errOut}
+	e := &env{Globals: *globals, ctx: ctx, in: in, out: out, err: errOut}
 	if err := command.Run(e); err != nil {
 		e.say("countersign: %v", err)
 		if coded, ok := errors.AsType[interface {
@@ -97,6 +97,19 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return 1
 	}
 	return 0
+}
+
+// grammarFor spares a hook, which starts before each of an agent's commands, the reading of every other command's flags.
+func grammarFor(args []string) (any, *Globals) {
+	if len(args) > 0 && args[0] == "hook" {
+		line := &struct {
+			Globals
+			HookCommands
+		}{}
+		return line, &line.Globals
+	}
+	line := &commands{}
+	return line, &line.Globals
 }
 
 // foldWorkspace reads --workspace in any letter case, as the workspace file's own name is read.

@@ -65,7 +65,6 @@ func (c *serveCommand) Run(e *env) error {
 // serve readies a process to serve. The port is taken first, so that a clash is found before a database is started.
 func (e *env) serve(address string, log LogFlags, options node.Options, run func(*node.Node, net.Listener) error) error {
 	slog.SetDefault(log.logger(e.err))
-	paceCollector()
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)

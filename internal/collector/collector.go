@@ -1,26 +1,28 @@
-package cli
+// Package collector paces Go's garbage collector for the program that imports it.
+//
+// It needs only a little of the standard library, so Go initialises it before the large libraries. A short command, such as
+// a hook, then ends before the first collection.
+package collector
 
 import (
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 )
 
 // Between two collections the heap may grow by gcHeadroom, and by gcPercent of what is live. GOGC alone would collect
 // too often while calls are small, or too late once they are large.
 const (
-	gcHeadroom = 24 << 20
+	gcHeadroom = 20 << 20
 	gcPercent  = 25
 )
 
-// paceCollector leaves the pace to an operator who has chosen one.
-var paceCollector = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+func init() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" { // or else the operator has chosen a pace
 		setPace(struct{}{})
 	}
-})
+}
 
 // setPace runs again after each collection.
 func setPace(struct{}) {
