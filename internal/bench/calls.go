@@ -9,6 +9,7 @@ import (
 const (
 	usualRevision    = "2025-11-25"
 	sessionlessSince = "2026-07-28"
+	sustainedRound   = 20 * time.Second
 )
 
 // call is one kind of tool call.
@@ -103,6 +104,21 @@ func (b *bench) calls() error {
 		}
 		r.reportMemory("allowed writes")
 		return nil
+	})
+}
+
+// sustained is the headline's load in rounds that outlast the burst which the search index sits out.
+func (b *bench) sustained() error {
+	return b.withRig(shape{}, func(r *rig) error {
+		usual := b.round
+		b.round = sustainedRound
+		defer func() { b.round = usual }()
+		m, err := b.alternate(clients, r.bare("pay", ""), r.allowed(r.payment(usualRevision)))
+		if err == nil {
+			b.share(fmt.Sprint("Allowed writes over MCP, kept up for ", sustainedRound), m[1], m[0])
+			r.reportMemory("allowed writes kept up")
+		}
+		return err
 	})
 }
 

@@ -70,7 +70,7 @@ var steps = []step{
 		id := c.propose("bank.cancel", models.Blocked)
 		return func() { c.agent.Get("/operations/" + id) }
 	}},
-	{"an approval, to its outcome", 3, 6, func(c *counted) func() {
+	{"an approval, to its outcome", 2, 5, func(c *counted) func() {
 		review := c.Review(c.propose("bank.cancel", models.Blocked))
 		return func() {
 			page := c.owner.Post("/w/"+workspace+"/operations/"+review.OperationID+"/approve", map[string][]string{"digest": {review.Digest}})

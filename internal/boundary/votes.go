@@ -18,11 +18,14 @@ type Review struct {
 	Note        string
 	// Patience is how long to wait for a call that this approves, so as to return it with its outcome.
 	Patience time.Duration
+
+	approves bool
 }
 
 // Approve casts a grantor's vote. If that makes the quorum, the call is sent from its stored bytes, whether or not the
 // agent is still there. Approving twice is one vote.
 func (b *Boundary) Approve(ctx context.Context, person Person, review Review) (*models.Operation, error) {
+	review.approves = true
 	return b.decideOn(ctx, person, review, func(c commit, access *Access, op *models.Operation, e *exam) error {
 		if vote := op.VoteBy(access.Member.Email); vote != nil && vote.Digest == review.Digest {
 			return nil
@@ -95,58 +98,6 @@ func (b *Boundary) Perform(ctx context.Context, person Person, review Review) (*
 		op.EndedBy, op.Note, op.Settlement = access.Member.Email, review.Note, models.ByHand
 		return c.move(op, models.Confirmed, nil, reviewEvent(op, op.EndedBy, review.Note))
 	})
-}
-
-// decideOn brings an operation up to date and then lets a person act on it, in one commit. If they are refused, the
-// update stands, so that their page shows why.
-func (b *Boundary) decideOn(ctx context.Context, person Person, review Review, act func(commit, *Access, *models.Operation, *exam) error) (op *models.Operation, err error) {
-	review.Note = strings.TrimSpace(review.Note)
-	if err := checkText("The note", review.Note, MaxNote); err != nil {
-		return nil, err
-	}
-	var stored *models.Operation
-	var refusal error
-	err = b.asPerson(ctx, person, func(access *Access) (err error) {
-		if stored, err = models.FindOperation(b.read(ctx), person.Workspace, review.OperationID); err != nil {
-			return err
-		}
-		if !access.covers(stored) {
-			return errNotAGrantor()
-		}
-		var e *exam
-		if stored.State.Unsent() {
-			if e, err = b.reexamineQuickly(ctx, access.auth, stored); err != nil {
-				return err
-			}
-		}
-		return b.commitUnder(ctx, access.auth, needsOf(stored), func(c commit) (err error) {
-			if op, err = c.Operation(stored.ID); err != nil {
-				return err
-			}
-			if op.State.Unsent() && e == nil {
-				return errStale // it came back from an attempt that never left
-			} else if op.State.Unsent() {
-				if err := c.reconsider(op, e); err != nil {
-					return err
-				}
-			}
-			refusal, err = splitRefusal(act(c, access, op, e))
-			return err
-		})
-	})
-	if err = cmp.Or(err, refusal); err != nil {
-		return nil, err
-	}
-	op.Arguments = stored.Arguments
-	if sent := b.sendSoon(op); sent != nil && review.Patience > 0 {
-		select {
-		case later := <-sent:
-			return cmp.Or(later, op), nil
-		case <-time.After(review.Patience):
-		case <-ctx.Done():
-		}
-	}
-	return op, nil
 }
 
 func errNotAGrantor() error {
