@@ -11,8 +11,11 @@ import (
 	"countersign/models"
 )
 
-// aheadPatience is how long a vote can be kept waiting for its call's server, in the hope of sharing a commit with the sending.
-const aheadPatience = 250 * time.Millisecond
+const (
+	// aheadPatience is how long a vote can be kept waiting for its call's server, in the hope of sharing a commit with the sending.
+	aheadPatience   = 250 * time.Millisecond
+	decisionTimeout = time.Minute
+)
 
 // act is what a person does to an operation that is up to date.
 type act func(commit, *Access, *models.Operation, *exam) error
@@ -36,26 +39,32 @@ func (b *Boundary) decideOn(ctx context.Context, person Person, review Review, d
 	if maySend {
 		defer b.inHand.Done()
 	}
-	var d decided
-	err := b.asPerson(ctx, person, func(access *Access) error {
+	// A tab that is closed right after the click takes no decision with it.
+	regardless, cancel := context.WithTimeout(context.WithoutCancel(ctx), decisionTimeout)
+	defer cancel()
+	d, err := b.storeDecision(regardless, person, review, maySend, do)
+	if err = cmp.Or(err, d.refusal); err != nil {
+		return nil, err
+	}
+	return b.followAct(ctx, d, review.Patience), nil
+}
+
+func (b *Boundary) storeDecision(ctx context.Context, person Person, review Review, maySend bool, do act) (d decided, err error) {
+	err = b.asPerson(ctx, person, func(access *Access) error {
 		stored, err := models.FindOperation(b.read(ctx), person.Workspace, review.OperationID)
 		if err != nil {
 			return err
 		} else if !access.covers(stored) {
 			return errNotAGrantor()
 		}
+		var ahead *exam
 		if maySend && isLastVote(stored, access, review) {
-			ctx = context.WithoutCancel(ctx) // a tab that is closed while the server is asked takes no vote with it
-			d, err = b.commitAct(ctx, access, stored, b.examineAhead(ctx, access.auth, stored), do)
-		} else {
-			d, err = b.commitAct(ctx, access, stored, nil, do)
+			ahead = b.examineAhead(ctx, access.auth, stored)
 		}
+		d, err = b.commitAct(ctx, access, stored, ahead, do)
 		return err
 	})
-	if err = cmp.Or(err, d.refusal); err != nil {
-		return nil, err
-	}
-	return b.followAct(ctx, d, review.Patience), nil
+	return d, err
 }
 
 // isLastVote is a guess, which the commit checks.

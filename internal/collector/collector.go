@@ -11,12 +11,10 @@ import (
 	"runtime/metrics"
 )
 
-// Between two collections the heap may grow by gcHeadroom, and by gcPercent of what is live. GOGC alone would collect
-// too often while calls are small, or too late once they are large.
-const (
-	gcHeadroom = 20 << 20
-	gcPercent  = 25
-)
+// headroom is how much garbage may gather between two collections. What one costs goes by the memory that it must scan, so
+// large payloads, which hold no pointers, earn little. GOGC alone would collect too often while calls are small, or too
+// late once they are large.
+func headroom(kept, scanned uint64) uint64 { return max(20<<20, scanned*3/2, kept/4) }
 
 func init() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" { // or else the operator has chosen a pace
@@ -26,13 +24,12 @@ func init() {
 
 // setPace runs again after each collection.
 func setPace(struct{}) {
-	kept := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
-	metrics.Read(kept)
-	var size uint64
-	for _, sample := range kept {
-		size += sample.Value.Uint64()
-	}
-	const leastHeap = 4 << 20 // that Go counts on
-	debug.SetGCPercent(gcPercent + int(100*gcHeadroom/max(size, leastHeap)))
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(samples)
+	size := func(i int) uint64 { return samples[i].Value.Uint64() }
+	const leastHeap = 4 << 20 // that Go reckons with
+	roots := size(2) + size(3)
+	kept := max(size(0)+roots, leastHeap)
+	debug.SetGCPercent(int(100 * headroom(kept, size(1)+roots) / kept))
 	runtime.AddCleanup(new(*byte), setPace, struct{}{})
 }

@@ -1,14 +1,17 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/ledger"
 	"countersign/internal/testkit/dbtest"
 	"countersign/internal/testkit/stack"
 	"countersign/internal/testkit/toolserver"
@@ -83,6 +86,7 @@ func TestAServerThatForgetsItsSessionIsGreetedAgain(t *testing.T) {
 func startBehindProxy(t *testing.T) (*stack.Stack, *toolserver.Server, *dbtest.Proxy) {
 	tools, proxy := toolserver.Start(t), dbtest.NewProxy(t, dbtest.URL(t))
 	tools.Add(toolserver.Tool{Name: "plain"})
+	tools.Add(toolserver.Tool{Name: "approved"})
 	s := stack.On(t, proxy.URL)
 	s.Apply(fmt.Sprintf(workspaceFile, tools.URL))
 	return s, tools, proxy
@@ -132,4 +136,24 @@ func TestACallWhoseRecordWasNotAcknowledgedFailsUnsentAndCanBeRetried(t *testing
 	require.Len(t, tools.Received("plain"), group-1)
 	require.Equal(t, models.Confirmed, propose().State)
 	require.Len(t, tools.Received("plain"), group)
+}
+
+func TestAnApprovalWhoseRecordWasNotAcknowledgedIsSentOnce(t *testing.T) {
+	t.Parallel()
+	s, tools, proxy := startBehindProxy(t)
+	agent, group := s.Token("clerk"), 0
+	var id string
+	// Background work commits too, and may be the one to lose its answer.
+	for err := error(nil); !errors.Is(err, ledger.ErrUncertain); {
+		group++
+		id = agent.Keyed(fmt.Sprint(group)).Propose("bank.approved", fmt.Sprintf(`{"group":%d}`, group)).ID
+		require.NotEmpty(t, id)
+		review := s.Review(id)
+		review.Patience = time.Minute
+		proxy.LoseNextCommitAnswer()
+		_, err = s.Boundary.Approve(t.Context(), s.Member("a@example.com"), review)
+	}
+	agent.Await(id, models.Confirmed)
+	eventually(t, func() bool { return len(tools.Received("approved")) >= group })
+	require.Len(t, tools.Received("approved"), group)
 }

@@ -44,6 +44,7 @@ type batch struct {
 	newKeys           []*models.RequestKey
 	events            []*models.Event
 	topics            []key
+	bytes             int // of payloads, roughly
 }
 
 func newBatch(ctx context.Context, lane *lane) *batch {
@@ -77,6 +78,7 @@ func (b *batch) apply(cmd *command) (err error) {
 		return err
 	}
 	b.keep(tx)
+	b.bytes += cmd.needs.Bytes
 	return nil
 }
 
@@ -121,6 +123,8 @@ func (b *batch) remember(op *models.Operation) {
 // store is the last round trip.
 func (b *batch) store() error {
 	s := &b.lane.script
+	s.begin(b.bytes)
+	defer s.clear()
 	if b.presumed != nil {
 		s.queue("BEGIN")
 		b.queueGuard(s)

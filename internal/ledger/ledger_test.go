@@ -53,8 +53,16 @@ func authors(t *testing.T, db *database.DB, workspace string) (names []string) {
 	return names
 }
 
-// inOneBatch queues commands behind one that waits for them, and returns their errors.
 func inOneBatch(l *ledger.Ledger, workspace string, commands ...func(*ledger.Tx) error) []error {
+	var calls []func() error
+	for _, command := range commands {
+		calls = append(calls, func() error { return do(l, workspace, command) })
+	}
+	return together(l, workspace, calls...)
+}
+
+// together queues commands behind one that waits for them, and returns their errors.
+func together(l *ledger.Ledger, workspace string, commands ...func() error) []error {
 	holding, release := make(chan struct{}), make(chan struct{})
 	errs := make([]error, len(commands))
 	var all sync.WaitGroup
@@ -63,7 +71,7 @@ func inOneBatch(l *ledger.Ledger, workspace string, commands ...func(*ledger.Tx)
 	})
 	<-holding
 	for i, command := range commands {
-		all.Go(func() { errs[i] = do(l, workspace, command) })
+		all.Go(func() { errs[i] = command() })
 		for l.Queued() <= i {
 			runtime.Gosched()
 		}
@@ -161,11 +169,11 @@ func TestALostAcknowledgementIsUncertainAndAnOutageIsNot(t *testing.T) {
 }
 
 // addUse is a command that a lane can apply from memory.
-func addUse(l *ledger.Ledger, runID string) error {
-	return l.Do(context.Background(), "a", ledger.Needs{Run: runID}, func(tx *ledger.Tx) error {
+func addUse(l *ledger.Ledger, workspace, runID string) error {
+	return l.Do(context.Background(), workspace, ledger.Needs{Run: runID}, func(tx *ledger.Tx) error {
 		run, err := tx.Run(runID)
 		if errors.Is(err, models.ErrNotFound) {
-			run, err = &models.Run{Workspace: "a", ID: runID}, nil
+			run, err = &models.Run{Workspace: workspace, ID: runID}, nil
 			tx.LogRun(run, models.Event{})
 		}
 		if err == nil {
@@ -176,9 +184,9 @@ func addUse(l *ledger.Ledger, runID string) error {
 	})
 }
 
-func used(t *testing.T, db *database.DB, runID string) int64 {
+func used(t *testing.T, db *database.DB, workspace, runID string) int64 {
 	t.Helper()
-	run, err := models.FindRun(db.Gorm, "a", runID)
+	run, err := models.FindRun(db.Gorm, workspace, runID)
 	require.NoError(t, err)
 	return run.Used.Tokens
 }
@@ -189,9 +197,9 @@ func TestWhatALaneRemembersNeverHidesAnotherNodesCommit(t *testing.T) {
 	for round := range int64(10) { // new lanes each time, which have not yet learned to be wary
 		one, other := start(t, db, "a"), start(t, db)
 		for _, l := range []*ledger.Ledger{one, one, other, other, one, other} {
-			require.NoError(t, addUse(l, runID))
+			require.NoError(t, addUse(l, "a", runID))
 		}
-		require.Equal(t, 6*(round+1), used(t, db, runID))
+		require.Equal(t, 6*(round+1), used(t, db, "a", runID))
 		one.Close()
 		other.Close()
 	}
@@ -204,8 +212,8 @@ func TestACommitInDoubtCannotLandAfterTheNextHasLooked(t *testing.T) {
 	l := start(t, dbtest.Open(t, proxy.URL), "a")
 	late := proxy.Straggle(`"tokens":`)
 	var stored int64
-	err := addUse(l, runID)
-	for ; err == nil; err = addUse(l, runID) {
+	err := addUse(l, "a", runID)
+	for ; err == nil; err = addUse(l, "a", runID) {
 		stored++
 	}
 	require.ErrorIs(t, err, ledger.ErrUncertain)
@@ -213,5 +221,21 @@ func TestACommitInDoubtCannotLandAfterTheNextHasLooked(t *testing.T) {
 	require.ErrorIs(t, do(l, "a", func(*ledger.Tx) error { return models.ErrNotFound }), models.ErrNotFound)
 	close(late.Deliver)
 	<-late.Answered
-	require.Equal(t, stored, used(t, db, runID))
+	require.Equal(t, stored, used(t, db, "a", runID))
+}
+
+// The guard has one form for a single row and another for several.
+func TestABatchFromMemoryOverSeveralWorkspacesSeesAnotherNodesCommit(t *testing.T) {
+	t.Parallel()
+	db, runID := dbtest.New(t), models.NewID("run")
+	for round := range int64(10) {
+		one, other := start(t, db, "a", "b"), start(t, db)
+		require.NoError(t, errors.Join(addUse(one, "a", runID), addUse(one, "b", runID), addUse(other, "b", runID)))
+		require.NoError(t, errors.Join(together(one, "a",
+			func() error { return addUse(one, "a", runID) }, func() error { return addUse(one, "b", runID) })...))
+		require.Equal(t, 2*(round+1), used(t, db, "a", runID))
+		require.Equal(t, 3*(round+1), used(t, db, "b", runID))
+		one.Close()
+		other.Close()
+	}
 }

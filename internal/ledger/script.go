@@ -10,8 +10,12 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// maxKeptBuffer bounds what a lane holds on to after a batch of large calls.
-const maxKeptBuffer = 256 << 10
+const (
+	// maxKeptBuffer bounds what a lane holds on to after a batch of large calls.
+	maxKeptBuffer = 256 << 10
+	// framing is more than the protocol adds to one statement's arguments.
+	framing = 256
+)
 
 var inBinary = []int16{pgx.BinaryFormatCode}
 
@@ -35,51 +39,52 @@ func (s *script) queue(sql string, arguments ...any) {
 	s.steps = append(s.steps, step{sql: sql, arguments: arguments})
 }
 
+// begin makes room for some payloads, and for the rest of a usual batch. Call clear afterwards.
+func (s *script) begin(payloads int) { s.buffer = slices.Grow(s.buffer[:0], payloads+maxKeptBuffer/4) }
+
 // into says where the row of the latest statement goes.
 func (s *script) into(fields ...any) { s.steps[len(s.steps)-1].fields = fields }
 
-// run sends the statements together, reads their answers, and leaves the script empty.
+// run sends the statements together, and reads their answers.
 func (s *script) run(ctx context.Context, conn *pgx.Conn) error {
-	defer func() { s.steps = slices.Delete(s.steps, 0, len(s.steps)) }()
-	size, err := s.encode(ctx, conn)
-	if err != nil {
+	if err := s.encode(ctx, conn); err != nil {
 		return err
 	}
 	pipeline := conn.PgConn().StartPipeline(ctx)
-	conn.PgConn().Frontend().Send(room{size: size})
+	conn.PgConn().Frontend().Send(room{size: len(s.buffer) + framing*len(s.steps)})
 	for _, step := range s.steps {
 		pipeline.SendQueryStatement(step.prepared, step.encoded, inBinary, inBinary)
 	}
-	err = pipeline.Sync()
+	err := pipeline.Sync()
 	for i := 0; err == nil && i < len(s.steps); i++ {
 		err = s.steps[i].read(pipeline, conn)
 	}
 	return cmp.Or(err, pipeline.Close())
 }
 
-func (s *script) encode(ctx context.Context, conn *pgx.Conn) (size int, err error) {
-	const framing = 128                    // of a statement, at most
-	buffer := slices.Grow(s.buffer[:0], 1) // nil would make an empty value NULL
+func (s *script) clear() {
+	if s.steps = slices.Delete(s.steps, 0, len(s.steps)); cap(s.buffer) > maxKeptBuffer {
+		s.buffer = nil
+	}
+}
+
+func (s *script) encode(ctx context.Context, conn *pgx.Conn) (err error) {
 	for i := range s.steps {
 		step := &s.steps[i]
 		if step.prepared, err = conn.Prepare(ctx, step.sql, step.sql); err != nil {
-			return 0, err
+			return err
 		}
 		step.encoded = make([][]byte, len(step.arguments))
 		for j, argument := range step.arguments {
-			longer, err := conn.TypeMap().Encode(step.prepared.ParamOIDs[j], pgx.BinaryFormatCode, argument, buffer)
+			longer, err := conn.TypeMap().Encode(step.prepared.ParamOIDs[j], pgx.BinaryFormatCode, argument, s.buffer)
 			if err != nil {
-				return 0, err
-			} else if longer != nil {
-				step.encoded[j], buffer = longer[len(buffer):], longer
+				return err
+			} else if longer != nil { // or else it is NULL
+				step.encoded[j], s.buffer = longer[len(s.buffer):], longer
 			}
 		}
-		size += framing + 4*len(step.arguments)
 	}
-	if cap(buffer) <= maxKeptBuffer {
-		s.buffer = buffer
-	}
-	return size + len(buffer), nil
+	return nil
 }
 
 func (s *step) read(pipeline *pgconn.Pipeline, conn *pgx.Conn) error {

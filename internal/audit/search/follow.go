@@ -10,7 +10,7 @@ import (
 
 // recordsPerWrite and bytesPerWrite bound the records that are in memory at once.
 const (
-	recordsPerWrite = 1000
+	recordsPerWrite = 400
 	bytesPerWrite   = 4 << 20
 )
 

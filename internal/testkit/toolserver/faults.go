@@ -65,6 +65,9 @@ func (f *Front) Hold(tool string) (release func()) {
 	})
 }
 
+// HoldListing keeps requests for the list of tools waiting until release is called.
+func (f *Front) HoldListing() (release func()) { return f.Hold("tools/list") }
+
 // orders takes the fault and the hold that apply to the tool's next call.
 func (f *Front) orders(tool string) (Fault, chan struct{}) {
 	f.mu.Lock()

@@ -141,6 +141,12 @@ func (f *Front) receive(w http.ResponseWriter, r *http.Request) {
 	case !f.remembers(r.Header.Get(sessionHeader)):
 		http.Error(w, "session not found", http.StatusNotFound)
 	case call == nil:
+		if _, held := f.orders(req.Method); held != nil {
+			select {
+			case <-held:
+			case <-r.Context().Done():
+			}
+		}
 		f.handler.ServeHTTP(w, r)
 	default:
 		f.serveCall(w, r, call, req.ID)
