@@ -101,27 +101,47 @@ func TestCommitsAndRoundTrips(t *testing.T) {
 	}
 }
 
-// Plans are cached while the tables are empty, and then the tables grow with no ANALYZE, as they do in a first busy minute.
+// Plans are cached while the tables are small, and then the tables grow before autovacuum looks, as in a first busy minute.
 func TestRowsReadDoNotGrowWithTheTables(t *testing.T) {
 	t.Parallel()
-	const added, rounds = 50_000, 10
+	for _, plannedAt := range []int{0, 20, 100} {
+		t.Run(fmt.Sprint("planned at ", plannedAt), func(t *testing.T) {
+			t.Parallel()
+			checkRowsRead(t, plannedAt)
+		})
+	}
+}
+
+func checkRowsRead(t *testing.T, plannedAt int) {
+	const added, step, rounds = 50_000, 1000, 10
 	c := startCounted(t)
 	db := dbtest.Open(t, c.direct).Gorm
-	for _, table := range []string{"operations", "events", "runs"} {
+	for range plannedAt {
+		c.propose("bank.pay", models.Confirmed)
+	}
+	for _, table := range []string{"operations", "events", "runs"} { // which also drops the plans so far
 		require.NoError(t, db.Exec("ALTER TABLE "+table+" SET (autovacuum_enabled = false)").Error)
 	}
 	work := func() {
 		for range rounds {
+			for range 2 { // a duplicate, but for the first
+				c.agent.Keyed(fmt.Sprint(serial.Add(1))).Propose("bank.pay", call{}.arguments(1))
+			}
 			for _, s := range steps {
 				s.prepare(c)()
 			}
-			c.agent.Keyed(fmt.Sprint(serial.Add(1))).Propose("bank.pay", call{}.arguments(1)) // a duplicate, but for the first
 		}
 	}
 	work()
-	require.NoError(t, db.Exec(`CREATE TEMP TABLE more AS SELECT o.*, n FROM (SELECT * FROM operations WHERE state = 'confirmed' LIMIT 1) o, generate_series(1, `+fmt.Sprint(added)+`) n;
-		UPDATE more SET id = 'op_00' || lpad(n::text, 24, '0'), fingerprint = sha256(int4send(n));
-		ALTER TABLE more DROP n; INSERT INTO operations SELECT * FROM more; DROP TABLE more`).Error)
+	for first := 0; first < added; first += step { // with no temporary table, whose new schema would drop every plan
+		require.NoError(t, db.Exec(`INSERT INTO operations SELECT copy.*
+			FROM (SELECT o FROM operations o WHERE state = 'confirmed' LIMIT 1) one(o), generate_series(?::int, ?::int) n,
+			json_populate_record(o, json_build_object('id', 'op_00' || lpad(n::text, 24, '0'), 'fingerprint', sha256(int4send(n)))) copy`, first+1, first+step).Error)
+	}
+	require.Eventually(t, func() bool {
+		var known float64
+		return db.Raw("SELECT reltuples FROM pg_class WHERE oid = 'operations'::regclass").Scan(&known).Error == nil && known >= 2000
+	}, time.Minute, 20*time.Millisecond, "the node must notice")
 	work()
 	c.Stop()
 	c.proxy.Cut() // a connection reports its counts when it closes, at the latest

@@ -32,6 +32,7 @@ func (b *Boundary) startSweeps() {
 	b.every(b.draining, 500*time.Millisecond, "following authority", func(ctx context.Context) error { return b.followAuthority(ctx, reviewed) })
 	b.every(b.draining, 250*time.Millisecond, "finding due work", func(ctx context.Context) error { return b.tendDue(ctx, tending) })
 	b.every(b.draining, time.Second, "ending runs", b.endLapsedRuns)
+	b.every(b.draining, time.Second, "refreshing plans", b.backgroundLane.RefreshPlans)
 	b.every(b.draining, heartbeatEvery, "recovering calls", b.recoverOrphans)
 	b.every(b.draining, heartbeatEvery, "noting tokens' use", b.noteTokenUse)
 	b.every(b.draining, time.Minute, "deleting old notes", func(ctx context.Context) error { return models.DeleteLapsedNotes(b.read(ctx)) })
