@@ -45,7 +45,7 @@ rules:
 // shape is how a rig differs from the plain one.
 type shape struct {
 	extraTools, extraRules int
-	stdio                  bool
+	stdio, featured        bool
 	seeded                 *seed.Size
 }
 
@@ -131,6 +131,9 @@ func (r *rig) file(name string) string {
 			tools = "bank.*"
 		}
 		fmt.Fprintf(&file, "  - {name: rule-%d, tools: %q, when: 'args.amount > %d && args.account != \"vip\"', approvals: 1}\n", i, tools, 2000+i)
+	}
+	if r.featured {
+		return strings.Replace(file.String(), "\ntools:\n", "\ntools:\n"+featureTools, 1) + featureRules
 	}
 	if r.seeded != nil {
 		return withSeedsFile(file.String())

@@ -165,7 +165,7 @@ func restoredReasons(op *models.Operation, to models.State) []decide.Reason {
 func (c commit) charge(op *models.Operation, e *exam) error {
 	for _, limit := range e.Limits {
 		op.Charged = true
-		if err := models.AddCharge(c.DB(), op, models.Charge{Bucket: limit.Bucket, Amount: limit.Amount, Sums: limit.Sums}); err != nil {
+		if err := models.AddCharge(c.DB(), op, models.Charge{Bucket: limit.Bucket, Amount: limit.Amount, Sums: limit.Sums}, c.Now.Add(-limit.Period)); err != nil {
 			return err
 		}
 	}

@@ -19,15 +19,16 @@ type key struct{ workspace, id string }
 // batch is one open transaction: what it has loaded, as the commands so far have left it.
 // A key that is present with a nil value was looked for and does not exist.
 type batch struct {
-	ctx         context.Context
-	lane        *lane
-	started     time.Time // by this process's clock, before now was read
-	now         time.Time // by the database's clock, which all nodes share
-	reading     reading
-	presumed    *lookUps // what the guard must check, if the batch works from memory
-	misled      bool     // the guard found that it was wrong
-	transaction uint32
-	broken      error // the transaction cannot go on
+	ctx          context.Context
+	lane         *lane
+	started      time.Time // by this process's clock, before now was read
+	now          time.Time // by the database's clock, which all nodes share
+	reading      reading
+	presumed     *lookUps // what the guard must check, if the batch works from memory
+	misled       bool     // the guard found that it was wrong
+	transaction  uint32
+	hasSavepoint bool
+	broken       error // the transaction cannot go on
 
 	workspaces   map[string]*models.Workspace
 	versions     map[string]uint32 // of their rows, before this batch

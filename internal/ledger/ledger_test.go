@@ -239,3 +239,14 @@ func TestABatchFromMemoryOverSeveralWorkspacesSeesAnotherNodesCommit(t *testing.
 		other.Close()
 	}
 }
+
+func TestAFailureThatACommandOverlooksIsNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	db := dbtest.New(t)
+	errs := inOneBatch(start(t, db, "a"), "a",
+		func(tx *ledger.Tx) error { return models.ReplaceMembers(tx.DB(), "a", []string{"ann@example.com"}) },
+		func(tx *ledger.Tx) error { tx.DB().Exec("SELECT 1/0"); return nil })
+	for _, err := range errs {
+		require.ErrorIs(t, err, ledger.ErrUnavailable)
+	}
+}

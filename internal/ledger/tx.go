@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"gorm.io/gorm"
 
 	"countersign/models"
@@ -204,24 +206,38 @@ func (tx *Tx) DB() *gorm.DB {
 		if b.presumed != nil {
 			b.broken = errNotRemembered
 		} else if b.broken == nil {
-			b.broken = b.lane.exec(b.ctx, "SAVEPOINT command")
+			b.openSavepoint()
 		}
 		tx.db = b.lane.gorm(b.ctx, b.broken)
 	}
 	return tx.db
 }
 
+// openSavepoint releases the last command's in the same round trip. The commit releases the very last.
+func (b *batch) openSavepoint() {
+	statement := "SAVEPOINT command"
+	if b.hasSavepoint {
+		statement = "RELEASE command; " + statement
+	}
+	b.broken, b.hasSavepoint = b.lane.exec(b.ctx, statement), true
+}
+
 func (tx *Tx) closeSavepoint(keep bool) {
-	b := tx.batch
-	if tx.db == nil || b.broken != nil {
-		return
-	}
-	if !keep {
+	switch b := tx.batch; {
+	case tx.db == nil || b.broken != nil:
+	case !keep:
 		b.broken = b.lane.exec(b.ctx, "ROLLBACK TO command")
+	default:
+		b.broken = b.lane.withConn(b.ctx, checkTransaction)
 	}
-	if b.broken == nil {
-		b.broken = b.lane.exec(b.ctx, "RELEASE command")
+}
+
+// checkTransaction catches a command that overlooked a query's failure, after which COMMIT would roll back in silence.
+func checkTransaction(conn *pgx.Conn) error {
+	if conn.PgConn().TxStatus() != 'T' {
+		return errors.New("a command left the transaction failed")
 	}
+	return nil
 }
 
 // seal encodes what the command logged, and ties each record to the last event about it.

@@ -1,0 +1,76 @@
+package models_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"github.com/stretchr/testify/require"
+
+	"countersign/internal/testkit/dbtest"
+	"countersign/models"
+)
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+// Time wanders both ways here, as it does when a rule's period is changed.
+func TestARunningTotalAlwaysEqualsTheSumOfItsCharges(t *testing.T) {
+	t.Parallel()
+	db, random := dbtest.New(t).Gorm, rand.New(rand.NewPCG(8, 1))
+	moment := func() time.Time { return time.Unix(1_800_000_000+random.Int64N(20), 0) }
+	var ops []*models.Operation
+	for step := range 600 {
+		bucket := []byte{byte(random.IntN(2))}
+		op := &models.Operation{Workspace: fmt.Sprint("w", random.IntN(2)), ID: fmt.Sprintf("op_%04d", step)}
+		if len(ops) > 0 && random.IntN(3) > 0 {
+			op = ops[random.IntN(len(ops))]
+		}
+		if op.EndedAt == nil {
+			since := moment()
+			var want struct{ Amount decimal.Decimal }
+			require.NoError(t, db.Raw(`SELECT coalesce(sum(amount), 0) AS amount FROM charges
+				WHERE workspace = ? AND bucket = ? AND settled_at > ? AND operation_id <> ? AND NOT (? AND operation_id > ? AND unsent)`,
+				op.Workspace, bucket, since, op.ID, op.Charged, op.ID).Scan(&want).Error)
+			got, err := models.ChargedSince(db, op, bucket, since)
+			require.NoError(t, err)
+			require.True(t, want.Amount.Equal(got), "step %d: %s, and not %s", step, want.Amount, got)
+		}
+		switch choice := random.IntN(4); {
+		case !op.Charged, op.EndedAt == nil && choice == 0:
+			op.Charged, ops = true, append(ops, op)
+			require.NoError(t, models.AddCharge(db, op, models.Charge{Bucket: bucket, Amount: decimal.New(random.Int64N(1000), -2), Sums: bucket[0] == 0}, moment()))
+		case choice == 1:
+			require.NoError(t, models.SendCharges(db, op))
+		default: // again and again, as a late success does
+			op.EndedAt = new(moment())
+			require.NoError(t, models.SettleCharges(db, op, random.IntN(4) > 0, random.IntN(2) > 0))
+		}
+	}
+}
+
+func TestChargesFromBeforeTheTotalsCountAndAreNotReadAgain(t *testing.T) {
+	t.Parallel()
+	const beforeTotals, stored = 6, 5000
+	db, now := dbtest.Open(t, dbtest.EmptyURL(t)), time.Unix(1_800_000_000, 0)
+	require.NoError(t, db.MigrateTo(t.Context(), beforeTotals))
+	require.NoError(t, db.Gorm.Exec(`INSERT INTO charges SELECT 'w', 'op_' || n, 'b', 2, true, false, ?::timestamptz - n * interval '1 second'
+		FROM generate_series(1, ?::int) n`, now, stored).Error)
+	require.NoError(t, db.Migrate(t.Context()))
+	require.NoError(t, db.RefreshPlans(t.Context()))
+	since, bucket := now.Add(-4000*time.Second), []byte("b")
+	require.NoError(t, models.AddCharge(db.Gorm, &models.Operation{Workspace: "w", ID: "op_open"}, models.Charge{Bucket: bucket, Amount: decimal.New(1, 0)}, since))
+
+	tx := db.Gorm.Begin()
+	defer tx.Rollback()
+	rowsRead := func() (rows int) {
+		require.NoError(t, tx.Raw(`SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'charges%'`).Scan(&rows).Error)
+		return rows
+	}
+	before := rowsRead()
+	used, err := models.ChargedSince(tx, &models.Operation{Workspace: "w", ID: "op_next"}, bucket, since.Add(10*time.Second))
+	require.NoError(t, err)
+	require.Equal(t, "7979", used.String(), "the 3,989 within the period, and the open one")
+	require.InDelta(t, 10, rowsRead()-before, 5, "only those that have left the period since the last charge")
+}
