@@ -98,6 +98,28 @@ func TestTheAuditorsPagesAreAccessibleEmptyAndFull(t *testing.T) {
 	require.Empty(t, page.ConsoleErrors())
 }
 
+func TestPagesSayWhenTheIndexIsBehind(t *testing.T) {
+	t.Parallel()
+	s := stack.StartBilling(t)
+	page, home := browser.New(t), s.URL+"/w/acme/"
+	enterAs(page, s.Stack, stack.Auditor)
+	require.NoError(t, s.Audit.Index.CatchUp(t.Context(), s.Workspace))
+	otherNode := s.DB.Gorm.Begin()
+	defer otherNode.Rollback()
+	require.NoError(t, otherNode.Exec("SELECT FROM followers FOR UPDATE").Error)
+	s.Token("assistant").Propose("billing.export_invoices", stack.ExportArguments)
+
+	checkLooks(t, page, "overview-behind", home+"overview")
+	require.Contains(t, page.Text(), "still being counted")
+	page.Goto(home + "history")
+	require.Contains(t, page.Text(), "still being indexed")
+
+	otherNode.Rollback()
+	require.NoError(t, s.Audit.Index.CatchUp(t.Context(), s.Workspace))
+	page.Goto(home + "overview")
+	require.NotContains(t, page.Text(), "still being counted")
+}
+
 func TestTheRunPageShowsTheWholeContract(t *testing.T) {
 	t.Parallel()
 	s := stack.StartBilling(t)
