@@ -38,7 +38,7 @@ func (b *bench) features() error {
 			{"Writes under an idempotency key", r.keyed(), 1},
 			{"Writes with a precondition and a read-back", of("bank.pay_1"), 1},
 			{"Writes that count against one limit", of("bank.pay_2"), 1},
-			{"Writes in runs of six, opened and finished", inRuns(callsPerRun, r.runOf("bank.pay")), callsPerRun},
+			{"Writes in runs of six, opened and finished", inRuns(r.runOf("bank.pay")), callsPerRun},
 		}
 		var loads []work
 		for _, f := range features {

@@ -144,14 +144,14 @@ func (b *bench) sizing() error {
 	const runsPerSecond, usualCallers = 5, 6
 	return b.withRig(shape{}, func(r *rig) error {
 		bare := r.bare("slow", "")
-		m, err := b.alternate(usualCallers, inRuns(callsPerRun, func() (work, func() error, error) { return bare, func() error { return nil }, nil }), inRuns(callsPerRun, r.runOf("bank.slow")))
+		m, err := b.alternate(usualCallers, inRuns(func() (work, func() error, error) { return bare, func() error { return nil }, nil }), inRuns(r.runOf("bank.slow")))
 		if err != nil {
 			return err
 		}
 		b.report.note("Latency added to a 200 ms tool at 5 runs of 6 calls a second", "%.1f ms a call, opening and finishing the run included", m[1].median-m[0].median)
 		carried := 0.0
 		for callers := 10 * usualCallers; ; callers = callers * 3 / 2 {
-			m, err := drive(b.ctx, callers, 3*b.round, inRuns(callsPerRun, r.runOf("bank.slow")))
+			m, err := drive(b.ctx, callers, 3*b.round, inRuns(r.runOf("bank.slow")))
 			if err != nil {
 				return err
 			} else if m.median > 1.25*milliseconds(slowTool) {
@@ -165,17 +165,17 @@ func (b *bench) sizing() error {
 }
 
 // inRuns makes whole runs, and reports the time that each took for a call.
-func inRuns(calls int, open func() (do work, finish func() error, err error)) work {
+func inRuns(open func() (do work, finish func() error, err error)) work {
 	return func(int64) (time.Duration, error) {
 		started := time.Now()
 		do, finish, err := open()
-		for i := 0; i < calls && err == nil; i++ {
+		for i := 0; i < callsPerRun && err == nil; i++ {
 			_, err = do(serial.Add(1))
 		}
 		if err == nil {
 			err = finish()
 		}
-		return time.Since(started) / time.Duration(calls), err
+		return time.Since(started) / callsPerRun, err
 	}
 }
 
