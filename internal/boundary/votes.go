@@ -19,7 +19,7 @@ type Review struct {
 	// Patience is how long to wait for a call that this approves, so as to return it with its outcome.
 	Patience time.Duration
 
-	approves bool
+	approves bool // it is a plain vote, the only act whose commit can also send
 }
 
 // Approve casts a grantor's vote. If that makes the quorum, the call is sent from its stored bytes, whether or not the

@@ -6,7 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A table of under 8 pages is quick to read whole, and a plan that was made for 2,000 rows holds for any number.
+// A table of under 8 pages is quick to read whole, and by 2,000 rows the planner can tell its indexes apart.
 const outgrownSQL = `SELECT oid::regclass::text FROM pg_class
 	WHERE relnamespace = to_regnamespace(quote_ident(current_schema())) AND relkind = 'r' AND reltuples < 2000 AND pg_has_role(relowner, 'USAGE')
 	AND pg_relation_size(oid) / current_setting('block_size')::integer >= greatest(8, 4 * relpages)`

@@ -20,7 +20,7 @@ const (
 var inBinary = []int16{pgx.BinaryFormatCode}
 
 // A script is the statements of a batch's last round trip. It does what a pgx.Batch does, in a buffer that is kept: growing
-// new ones for every commit made a third of the process's garbage.
+// new ones for every commit would make a third of the process's garbage.
 type script struct {
 	steps  []step
 	buffer []byte

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A table writes any number of records with one statement, by sending each column as an array.
+// A table writes any number of records with one statement, by sending each column as one argument.
 // GORM serves every other query; on the path of a call its round trips would cost a fifth of the throughput.
 type table[R any] struct {
 	name    string
@@ -20,7 +20,7 @@ type column[R any] struct {
 	name, sqlType string
 	use           use
 	field         func(*R) any // a pointer to scan into; nil if commands do not read the column
-	array         func([]*R) any
+	argument      func([]*R) any
 	convert       string // SQL that turns the sent value, %s, into the stored one
 }
 
@@ -35,7 +35,7 @@ const (
 )
 
 func field[R, V any](name, sqlType string, use use, at func(*R) *V) column[R] {
-	c := column[R]{name: name, sqlType: sqlType, use: use, convert: "%s", array: func(records []*R) any {
+	c := column[R]{name: name, sqlType: sqlType, use: use, convert: "%s", argument: func(records []*R) any {
 		values := make([]V, len(records))
 		for i, record := range records {
 			values[i] = *at(record)
@@ -111,9 +111,9 @@ func (t *table[R]) write(s *script, records []*R) {
 	if len(records) == 0 {
 		return
 	}
-	arrays := make([]any, len(t.columns))
+	arguments := make([]any, len(t.columns))
 	for i, c := range t.columns {
-		arrays[i] = c.array(records)
+		arguments[i] = c.argument(records)
 	}
-	s.queue(t.upsert.forRows(len(records)), arrays...)
+	s.queue(t.upsert.forRows(len(records)), arguments...)
 }
