@@ -18,7 +18,7 @@ func between(text []byte, marker string) string {
 
 // block proposes a call that needs approval, and returns its id.
 func (r *rig) block(n int64) (string, error) {
-	c := call{url: r.node.URL, token: r.token, tool: "bank.cancel"}
+	c := r.callOf("bank.cancel")
 	answer, err := c.send(n, c.header(), http.StatusAccepted, `"state":"blocked"`)
 	return between(answer, `"id":"`), err
 }

@@ -16,14 +16,14 @@ const (
 type call struct {
 	url, token, tool string
 	revision         string // of MCP; REST if empty
-	memo             string
-	run              string
+	memo, run        string
+	prefix           string // of the account
 }
 
 func account(n int64) string { return fmt.Sprintf("acct-%d-", n) }
 
 func (c call) arguments(n int64) string {
-	return fmt.Sprintf(`{"account":"%s","amount":%d.50,"memo":"Invoice %d%s"}`, account(n), n%1000, n, c.memo)
+	return fmt.Sprintf(`{"account":"%s","amount":%d.50,"memo":"Invoice %d%s"}`, c.prefix+account(n), n%1000, n, c.memo)
 }
 
 func (c call) header() http.Header {
@@ -43,12 +43,16 @@ func (c call) send(n int64, header http.Header, status int, holds ...string) ([]
 		body := fmt.Sprintf(`{"tool":"%s","arguments":%s,"run_id":"%s"}`, c.tool, c.arguments(n), c.run)
 		return request(http.MethodPost, c.url+"/api/v1/operations", body, header, status, holds...)
 	}
+	return request(http.MethodPost, c.url+"/mcp", c.message(n), header, status, holds...)
+}
+
+// message is the call as MCP.
+func (c call) message(n int64) string {
 	meta := ""
 	if c.revision >= sessionlessSince {
 		meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"` + c.revision + `","io.modelcontextprotocol/clientCapabilities":{}}`
 	}
-	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"%s","arguments":%s%s}}`, n, c.tool, c.arguments(n), meta)
-	return request(http.MethodPost, c.url+"/mcp", body, header, status, holds...)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"%s","arguments":%s%s}}`, n, c.tool, c.arguments(n), meta)
 }
 
 // echoed is what only the tool's own result holds: the account, inside quoted JSON.
@@ -69,6 +73,8 @@ func (r *rig) bare(tool, memo string) work {
 func (r *rig) payment(revision string) call {
 	return call{url: r.node.URL, token: r.token, tool: "bank.pay", revision: revision}
 }
+
+func (r *rig) callOf(tool string) call { return call{url: r.node.URL, token: r.token, tool: tool} }
 
 // allowed makes the calls in turn.
 func (r *rig) allowed(calls ...call) work {

@@ -39,7 +39,7 @@ func startCounted(t *testing.T) *counted {
 	c := &counted{direct: dbtest.URL(t)}
 	c.proxy = dbtest.NewProxy(t, c.direct)
 	c.Stack = stack.On(t, c.proxy.URL)
-	c.Apply(fmt.Sprintf(workspaceFile, workspace, tools.URL, "", ""))
+	c.Apply(shape{}.file(workspace, tools.URL))
 	c.agent, c.owner = c.Token("clerk"), c.SignIn(owner)
 	c.owner.Client.CheckRedirect = client.CheckRedirect
 	c.Ledger.Observe(func(ledger.Commit) { c.commits.Add(1) })

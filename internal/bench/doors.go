@@ -11,7 +11,7 @@ import (
 
 // doors measures each revision of MCP, a stdio server, the hook and start-up.
 func (b *bench) doors() error {
-	return b.withRig(shape{stdio: true}, func(r *rig) error {
+	return b.withRig(shape{additions: additions{servers: `  - {name: local, command: ["$SELF", serve-stdio]}` + "\n"}}, func(r *rig) error {
 		names, loads := []string{"the proxy"}, []work{r.bare("pay", "")}
 		for _, revision := range []string{"2025-03-26", "2025-06-18", sessionlessSince} {
 			names, loads = append(names, "over MCP "+revision), append(loads, r.allowed(r.payment(revision)))

@@ -1,55 +1,72 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
+	"sync"
 	"time"
+
+	"countersign/internal/boundary"
 )
 
-// featureTools and featureRules each put one feature on a tool of its own.
-const (
-	featureTools = `  - {name: bank.pay_0, action: read, scope: bank:write}
+const callsPerRun = 6
+
+// featured puts each feature on a tool of its own. Its quota would otherwise hold stopped calls to 100 a second.
+var featured = shape{extraTools: 4, env: []string{"COUNTERSIGN_STOPPED_RATE=1000000"}, additions: additions{
+	tools: `  - {name: bank.pay_0, action: read, scope: bank:write}
   - name: bank.pay_1
     action: write
     scope: bank:write
     precondition: {tool: bank.pay_0, arguments: {account: "{{args.account}}", amount: 0}, holds: result.amount == 0}
     read_back: {tool: bank.pay_0, arguments: {account: "{{args.account}}", amount: 0}, landed: result.amount == 0}
-`
-	featureRules = `  - {name: daily, tools: bank.pay_2, limit: {sum: args.amount, max: 1000000000, period: 1d}, approvals: 1}
-`
-	callsPerRun = 6
-)
+`,
+	rules: `  - {name: daily, tools: bank.pay_2, limit: {sum: args.amount, max: 1000000000, period: 1d}, approvals: 1}
+  - {name: watched, tools: bank.pay_3, approvals: 1}
+`,
+}}
 
-// features measures what else an allowed call can involve, each against a plain write over REST.
+// feature is a load, each unit of which holds some number of what its name counts.
+type feature struct {
+	what  string
+	load  work
+	count float64
+}
+
+// againstPlainWrites reports each feature's rate as a share of that of allowed writes over REST.
+func (r *rig) againstPlainWrites(features ...feature) error {
+	loads := []work{r.allowed(r.payment(""))}
+	for _, f := range features {
+		loads = append(loads, f.load)
+	}
+	m, err := r.alternate(clients, loads...)
+	for i := 0; err == nil && i < len(features); i++ {
+		rate := m[i+1].rate * features[i].count
+		r.report.note(features[i].what, "%.2f of a plain write's rate (%.0f/s)", rate/m[0].rate, rate)
+	}
+	return err
+}
+
+// features measures what else a call can involve.
 func (b *bench) features() error {
-	return b.withRig(shape{extraTools: 3, featured: true}, func(r *rig) error {
-		of := func(tool string) work {
-			c := r.payment("")
-			c.tool = tool
-			return r.allowed(c)
+	return b.withRig(featured, func(r *rig) error {
+		browser, err := r.signIn()
+		if err != nil {
+			return err
 		}
-		features := []struct {
-			what  string
-			load  work
-			calls float64
-		}{
-			{"a plain write", of("bank.pay"), 1},
-			{"Reads", of("bank.pay_0"), 1},
-			{"Writes under an idempotency key", r.keyed(), 1},
-			{"Writes with a precondition and a read-back", of("bank.pay_1"), 1},
-			{"Writes that count against one limit", of("bank.pay_2"), 1},
-			{"Writes in runs of six, opened and finished", inRuns(r.runOf("bank.pay")), callsPerRun},
-		}
-		var loads []work
-		for _, f := range features {
-			loads = append(loads, f.load)
-		}
-		m, err := b.alternate(clients, loads...)
-		for i := 1; err == nil && i < len(m); i++ {
-			rate := m[i].rate * features[i].calls
-			b.report.note(features[i].what, "%.2f of a plain write's rate (%.0f/s)", rate/m[0].rate, rate)
-		}
-		return err
+		return r.againstPlainWrites(
+			feature{"Reads", r.allowed(r.callOf("bank.pay_0")), 1},
+			feature{"Writes under an idempotency key", r.keyed(), 1},
+			feature{"Writes with a precondition and a read-back", r.allowed(r.callOf("bank.pay_1")), 1},
+			feature{"Writes that count against one limit", r.allowed(r.callOf("bank.pay_2")), 1},
+			feature{"Writes in runs of six, opened and finished", inRuns(r.runOf("bank.pay")), callsPerRun},
+			feature{"Writes under a standing grant", r.granted(browser), 1},
+			feature{"Calls that the agent claims and reports", r.claimed(), 1},
+			feature{"Blocked calls, each withdrawn", r.withdrawn(), 1},
+			feature{"Denied calls", r.denied(), 1},
+			feature{"Writes, each followed by its duplicate", r.duplicated(), 2},
+		)
 	})
 }
 
@@ -62,4 +79,90 @@ func (r *rig) keyed() work {
 		r.confirmed.Add(1)
 		return 0, err
 	}
+}
+
+func (r *rig) denied() work {
+	c := r.payment("")
+	c.prefix = "frozen-"
+	return func(n int64) (time.Duration, error) {
+		_, err := c.send(n, c.header(), http.StatusForbidden, `"state":"denied"`, account(n))
+		return 0, err
+	}
+}
+
+func (r *rig) duplicated() work {
+	c := r.payment("")
+	first := r.allowed(c)
+	return func(n int64) (_ time.Duration, err error) {
+		if _, err = first(n); err == nil {
+			_, err = c.send(n, c.header(), http.StatusConflict, `"duplicate":true`, echoed(n))
+		}
+		return 0, err
+	}
+}
+
+func (r *rig) withdrawn() work {
+	return func(n int64) (time.Duration, error) {
+		id, err := r.block(n)
+		if err == nil {
+			_, err = r.ask(http.MethodPost, "/operations/"+id+"/cancel", "", `"state":"cancelled"`)
+		}
+		return 0, err
+	}
+}
+
+func (r *rig) claimed() work {
+	c := r.callOf("host.Bash")
+	return func(n int64) (time.Duration, error) {
+		answer, err := c.send(n, c.header(), http.StatusAccepted, `"claimable":true`)
+		operation := "/operations/" + between(answer, `"id":"`)
+		if err == nil {
+			_, err = r.ask(http.MethodPost, operation+"/claim", "", `"state":"sent"`, account(n))
+		}
+		if err == nil {
+			_, err = r.ask(http.MethodPost, operation+"/report", `{"outcome":"confirmed","result":{"content":[]}}`, isConfirmed)
+		}
+		r.confirmed.Add(1)
+		return 0, err
+	}
+}
+
+// granted makes calls that need approval. Whoever finds the standing grants used up has the owner make another.
+func (r *rig) granted(browser http.Header) work {
+	c := r.callOf("bank.pay_3")
+	var granting sync.Mutex
+	var grantedAt time.Time
+	return func(n int64) (time.Duration, error) {
+		proposedAt := time.Now()
+		answer, err := c.send(n, c.header(), anyStatus)
+		if r.confirmed.Add(1); err != nil || between(answer, `"state":"`) != "blocked" {
+			return 0, cmp.Or(err, check(answer, echoed(n), isConfirmed))
+		}
+		granting.Lock()
+		defer granting.Unlock()
+		id := between(answer, `"id":"`)
+		if grantedAt.After(proposedAt) {
+			r.confirmed.Add(-1)
+			_, err = r.ask(http.MethodPost, "/operations/"+id+"/cancel", "", `"state":"cancelled"`)
+		} else {
+			err = r.grant(browser, id)
+			grantedAt = time.Now()
+		}
+		return 0, err
+	}
+}
+
+// grant previews the widest grant that a card allows, and makes it.
+func (r *rig) grant(browser http.Header, id string) error {
+	form := url.Values{"span": {"1h"}, "uses": {fmt.Sprint(boundary.MaxGrantUses)}, "bound.0": {"free"}, "bound.1": {"free"}, "bound.2": {"free"}}
+	page, err := request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), browser, http.StatusOK)
+	if err != nil {
+		return err
+	}
+	form.Set("decision", "grant")
+	for _, hidden := range []string{"digest", "previewed"} {
+		form.Set(hidden, between(page, `name="`+hidden+`" value="`))
+	}
+	_, err = request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), browser, http.StatusSeeOther)
+	return err
 }

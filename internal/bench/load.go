@@ -15,8 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// clients is how many callers make a full load.
-const clients = 32
+const (
+	// clients is how many callers make a full load.
+	clients   = 32
+	anyStatus = 0
+)
 
 var (
 	client = &http.Client{
@@ -47,15 +50,22 @@ func request(method, url, body string, header http.Header, status int, holds ...
 	if _, err := io.Copy(answer, response.Body); err != nil {
 		return nil, err
 	}
-	for _, text := range holds {
-		if !bytes.Contains(answer.Bytes(), []byte(text)) {
-			return nil, fmt.Errorf("%s %s: the answer lacks %q: %s: %.500s", method, url, text, response.Status, answer)
-		}
-	}
-	if response.StatusCode != status {
+	if status != anyStatus && response.StatusCode != status {
 		return nil, fmt.Errorf("%s %s: %s: %.500s", method, url, response.Status, answer)
 	}
+	if err := check(answer.Bytes(), holds...); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", method, url, err)
+	}
 	return answer.Bytes(), nil
+}
+
+func check(answer []byte, holds ...string) error {
+	for _, text := range holds {
+		if !bytes.Contains(answer, []byte(text)) {
+			return fmt.Errorf("the answer lacks %q: %.500s", text, answer)
+		}
+	}
+	return nil
 }
 
 // measure is a rate a second, and latencies in milliseconds.

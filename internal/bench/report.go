@@ -40,7 +40,7 @@ func (r *report) print(w io.Writer) {
 	for _, f := range r.findings {
 		met := "yes"
 		if f.gap == 0 {
-			met = ""
+			met, f.target = "", ""
 		} else if f.gap > 1 {
 			met = "no"
 		}

@@ -21,32 +21,12 @@ import (
 	"countersign/internal/testkit/seed"
 )
 
-const (
-	workspace = "acme"
-	owner     = "owner@example.com"
-)
-
-const workspaceFile = `workspace: %s
-members:
-  - {email: owner@example.com, role: owner, may_grant: [bank:write]}
-agents:
-  - {name: clerk, scopes: [bank:write]}
-servers:
-  - {name: bank, url: %q}
-%stools:
-  - {name: bank.cancel, action: destructive, scope: bank:write, target: "{{args.account}}", consequence: "Closes {{args.account}}."}
-  - {name: "*", action: write, scope: bank:write, target: "{{args.account}}", consequence: "Pays {{args.amount}} into {{args.account}}."}
-  - {name: host.Bash, action: write, scope: bank:write, input_schema: {type: object}, duplicate_window: 0s}
-rules:
-  - {name: large, tools: [bank.*%[4]s], when: args.amount > 1000, approvals: 1}
-  - {name: frozen, tools: [bank.*%[4]s], when: 'args.account.startsWith("frozen-")', deny: That account is frozen.}
-`
-
 // shape is how a rig differs from the plain one.
 type shape struct {
-	extraTools, extraRules int
-	stdio, featured        bool
-	seeded                 *seed.Size
+	additions
+	extraTools int
+	env        []string // of serve
+	seeded     *seed.Size
 }
 
 // rig is a tool server, the bare proxy, and Countersign on a private PostgreSQL of its own, each a process.
@@ -104,7 +84,7 @@ func (r *rig) started(process *binary.Process, err error) (*binary.Process, erro
 }
 
 func (r *rig) startNode() (*binary.Process, error) {
-	return r.started(r.program.Serve(strings.Fields(r.serveFlags)...))
+	return r.started(r.program.With(r.env...).Serve(strings.Fields(r.serveFlags)...))
 }
 
 func (r *rig) startRole(role string, args ...string) (*binary.Process, error) {
@@ -118,37 +98,9 @@ func (r *rig) startRole(role string, args ...string) (*binary.Process, error) {
 	return r.started(binary.Start(cmd, address))
 }
 
-func (r *rig) file(name string) string {
-	servers, alsoLocal := "", ""
-	if self, _ := os.Executable(); r.stdio {
-		servers, alsoLocal = fmt.Sprintf("  - {name: local, command: [%q, serve-stdio]}\n", self), ", local.*"
-	}
-	var file strings.Builder
-	fmt.Fprintf(&file, workspaceFile, name, r.tools.URL, servers, alsoLocal)
-	for i := range r.extraRules { // a tenth of them apply to every tool
-		tools := fmt.Sprintf("bank.pay_%d*", i)
-		if i%10 == 0 {
-			tools = "bank.*"
-		}
-		fmt.Fprintf(&file, "  - {name: rule-%d, tools: %q, when: 'args.amount > %d && args.account != \"vip\"', approvals: 1}\n", i, tools, 2000+i)
-	}
-	if r.featured {
-		return strings.Replace(file.String(), "\ntools:\n", "\ntools:\n"+featureTools, 1) + featureRules
-	}
-	if r.seeded != nil {
-		return withSeedsFile(file.String())
-	}
-	return file.String()
-}
-
-func (r *rig) writeFile(text string) (string, error) {
-	path := filepath.Join(r.dir, "workspace.yaml")
-	return path, os.WriteFile(path, []byte(text), 0o600)
-}
-
 // addWorkspace applies the file under a name, and returns a token for its agent.
 func (r *rig) addWorkspace(name string) (string, error) {
-	path, err := r.writeFile(r.file(name))
+	path, err := r.writeFile(r.file(name, r.tools.URL))
 	if err == nil {
 		_, err = r.program.Run("apply", path)
 	}

@@ -19,6 +19,7 @@ import (
 var roles = map[string]func(args []string) error{
 	"serve-proxy": func(args []string) error { return serveProxy(args[0], args[1]) },
 	"serve-tools": func(args []string) error { return serveTools(args[0], args[1], args[2]) },
+	"serve-agent": func(args []string) error { return serveAgent(args[0]) },
 	"serve-stdio": func([]string) error { return sdkServer(0).Run(context.Background(), &mcp.StdioTransport{}) },
 }
 
@@ -100,6 +101,10 @@ func sdkServer(extra int) *mcp.Server {
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: echo(name, request.Params.Arguments)}}}, nil
 			})
 	}
+	server.AddResourceTemplate(&mcp.ResourceTemplate{Name: "statement", URITemplate: "bank://statements/{account}"},
+		func(_ context.Context, request *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: request.Params.URI, Text: "Nothing is owed."}}}, nil
+		})
 	return server
 }
 

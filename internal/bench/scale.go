@@ -35,7 +35,7 @@ func (b *bench) large() error {
 	if err != nil {
 		return err
 	}
-	return b.withRig(shape{extraTools: 1000, extraRules: 200}, func(r *rig) error {
+	return b.withRig(shape{extraTools: 1000, additions: additions{rules: manyRules(200)}}, func(r *rig) error {
 		calls := make([]call, r.extraTools)
 		for i := range calls {
 			calls[i] = r.payment(usualRevision)
@@ -44,6 +44,10 @@ func (b *bench) large() error {
 		m, err := b.alternate(clients, r.bare("pay", ""), r.allowed(calls...))
 		if err == nil {
 			b.share("Allowed writes with 1,000 tools and 200 rules", m[1], m[0])
+			m, err = b.alternate(1, r.overMCP(r.proxy.URL, "tools/list", "", "pay_99"), r.overMCP(r.node.URL+"/mcp", "tools/list", "", "pay_99"))
+		}
+		if err == nil {
+			b.report.note("Listing 1,000 tools", "%.1f times the proxy's time (%.1f ms)", m[1].median/m[0].median, m[1].median)
 		}
 		return err
 	})

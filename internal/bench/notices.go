@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// receiver is a webhook and a collector of spans.
+type receiver struct {
+	outcomes, spanBatches atomic.Int64
+	blocked               sync.Map // account → chan struct{}
+}
+
+func (h *receiver) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
+	switch body, _ := io.ReadAll(r.Body); {
+	case r.URL.Path == "/v1/traces":
+		h.spanBatches.Add(1)
+	case between(body, `"type":"`) == "operation.confirmed":
+		h.outcomes.Add(1)
+	default:
+		if told, ok := h.blocked.LoadAndDelete(between(body, `"target":"`)); ok {
+			close(told.(chan struct{}))
+		}
+	}
+}
+
+// notices measures what Countersign sends besides calls, against a node that sends nothing.
+func (b *bench) notices() error {
+	h := &receiver{}
+	server := httptest.NewServer(h)
+	defer server.Close()
+	hooked := shape{env: []string{"HOOK_SECRET=whsec_" + strings.Repeat("c2VjcmV0", 4)}}
+	hooked.notices = fmt.Sprintf("  - {type: webhook, url: %q, secret: '${HOOK_SECRET}', events: [attention, outcomes]}\n", server.URL)
+	return b.withRig(shape{}, func(plain *rig) error {
+		return errors.Join(
+			b.withRig(hooked, func(r *rig) error { return errors.Join(r.outcomesHeard(plain, h), r.blockHeard(h)) }),
+			b.withRig(shape{env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + server.URL}}, func(r *rig) error { return r.traced(plain, h) }))
+	})
+}
+
+// outcomesHeard counts the time until the webhook has heard of every call.
+func (r *rig) outcomesHeard(plain *rig, h *receiver) error {
+	var usual, heard []float64
+	for range r.rounds {
+		m, err := drive(r.ctx, clients, r.round, plain.allowed(plain.payment("")))
+		if err = cmp.Or(err, r.awaitRest()); err != nil {
+			return err
+		}
+		started, before := time.Now(), r.confirmed.Load()
+		_, err = drive(r.ctx, clients, r.round, r.allowed(r.payment("")))
+		for err == nil && h.outcomes.Load() < r.confirmed.Load() {
+			if time.Sleep(time.Millisecond); time.Since(started) > client.Timeout {
+				err = fmt.Errorf("the webhook heard of %d calls of %d", h.outcomes.Load(), r.confirmed.Load())
+			}
+		}
+		usual, heard = append(usual, m.rate), append(heard, float64(r.confirmed.Load()-before)/time.Since(started).Seconds())
+		if err = cmp.Or(err, r.awaitRest()); err != nil {
+			return err
+		}
+	}
+	r.report.note("Writes, until a webhook has heard of each", "%.2f of a plain write's rate (%.0f/s)", quantile(heard, 0.5)/quantile(usual, 0.5), quantile(heard, 0.5))
+	return nil
+}
+
+// blockHeard proposes at moments that are spread over the period in which queues are read.
+func (r *rig) blockHeard(h *receiver) error {
+	m, err := drive(r.ctx, 4, 3*r.round, func(n int64) (time.Duration, error) {
+		time.Sleep(time.Duration(n*137%500) * time.Millisecond)
+		told, started := make(chan struct{}), time.Now()
+		h.blocked.Store(account(n), told)
+		if _, err := r.block(n); err != nil {
+			return 0, err
+		}
+		select {
+		case <-told:
+			return time.Since(started), nil
+		case <-time.After(client.Timeout):
+			return 0, errors.New("the webhook did not hear of a blocked call")
+		}
+	})
+	if err == nil {
+		r.report.note("From a blocked call to its notice", "median %.0f ms, p95 %.0f ms", m.median, m.p95)
+	}
+	return err
+}
+
+func (r *rig) traced(plain *rig, h *receiver) error {
+	m, err := r.alternate(clients, plain.allowed(plain.payment("")), r.allowed(r.payment("")))
+	if err != nil {
+		return err
+	} else if h.spanBatches.Load() == 0 {
+		return errors.New("no spans arrived")
+	}
+	r.report.note("Writes whose spans are exported", "%.2f of a plain write's rate (%.0f/s)", m[1].rate/m[0].rate, m[1].rate)
+	return nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"countersign/internal/boundary"
+)
+
+// ask makes one of the agent's requests over REST, which must succeed.
+func (r *rig) ask(method, path, body string, holds ...string) ([]byte, error) {
+	return request(method, r.node.URL+"/api/v1"+path, body, r.payment("").header(), http.StatusOK, holds...)
+}
+
+func (r *rig) asking(method, path, body, holds string) work {
+	return func(int64) (time.Duration, error) {
+		_, err := r.ask(method, path, body, holds)
+		return 0, err
+	}
+}
+
+func (r *rig) overMCP(endpoint, method, params, holds string) work {
+	header := r.payment(usualRevision).header()
+	return func(n int64) (time.Duration, error) {
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, n, method, params)
+		_, err := request(http.MethodPost, endpoint, body, header, http.StatusOK, holds)
+		return 0, err
+	}
+}
+
+// requests measures what an agent asks for besides calls.
+func (b *bench) requests() error {
+	return b.withRig(shape{}, func(r *rig) error {
+		waiting, err := r.block(serial.Add(1))
+		if err != nil {
+			return err
+		}
+		opened, err := r.ask(http.MethodPost, "/runs", `{"budget":{"model_calls":1000000000}}`)
+		if err != nil {
+			return err
+		}
+		run := "/runs/" + between(opened, `"id":"`)
+		features := []feature{
+			{"Preflights of one call", r.preflight(1), 1},
+			{"Calls judged in preflights of 100", r.preflight(boundary.MaxPlanCalls), boundary.MaxPlanCalls},
+			{"Polls that do not wait", r.asking(http.MethodGet, "/operations/"+waiting, "", `"state":"blocked"`), 1},
+			{"Listings of open operations", r.asking(http.MethodGet, "/operations?state=open", "", waiting), 1},
+			{"Charges of model use", r.asking(http.MethodPost, run+"/usage", `{"model_calls":1}`, `"remaining"`), 1},
+			{"Resumptions of a run", r.asking(http.MethodGet, run+"/resume", "", `"remaining"`), 1},
+			{"Notes, each stored and deleted", r.madeAndDeleted(run+"/notes", `{"kind":"fact","text":"It is paid.","source":"bank"}`, "/notes/"), 1},
+			{"Tokens, each delegated and revoked", r.madeAndDeleted("/credentials", "{}", "/credentials/"), 1},
+		}
+		if b.toolServer == "sdk" { // the other has no resources
+			features = append(features, feature{"Reads of a resource", r.overMCP(r.node.URL+"/mcp/bank", "resources/read", `"uri":"bank://statements/1"`, "owed"), 1})
+		}
+		return r.againstPlainWrites(features...)
+	})
+}
+
+func (r *rig) preflight(size int) work {
+	return func(int64) (time.Duration, error) {
+		calls := make([]string, size)
+		for i := range calls {
+			calls[i] = `{"tool":"bank.pay","arguments":` + call{}.arguments(serial.Add(1)) + "}"
+		}
+		_, err := r.ask(http.MethodPost, "/preflight", `{"calls":[`+strings.Join(calls, ",")+"]}", `"would_be":"sent"`)
+		return 0, err
+	}
+}
+
+func (r *rig) madeAndDeleted(path, body, kept string) work {
+	return func(int64) (time.Duration, error) {
+		made, err := r.ask(http.MethodPost, path, body)
+		if err == nil {
+			_, err = request(http.MethodDelete, r.node.URL+"/api/v1"+kept+between(made, `"id":"`), "", r.payment("").header(), http.StatusNoContent)
+		}
+		return 0, err
+	}
+}
