@@ -85,13 +85,18 @@ func Credentials(db *gorm.DB, workspace string) ([]*Credential, error) {
 	return all[Credential](db.Where("workspace = ?", workspace).Order("id"))
 }
 
-// RevokeCredential revokes a credential and all that were delegated from it, and counts those that were not revoked yet.
-func RevokeCredential(db *gorm.DB, workspace, id string, now time.Time) (int64, error) {
-	update := db.Model(&Credential{}).
-		Where("workspace = ? AND revoked_at IS NULL", workspace).
-		Where("id = ? OR ancestors @> jsonb_build_array(jsonb_build_object('id', ?::text))", id, id).
-		Update("revoked_at", now)
-	return update.RowsAffected, update.Error
+// RevokeCredential revokes a credential and all that were delegated from it, and lists those that were not revoked yet.
+// The concatenation keeps the planner from looking for descendants among all of the workspace's credentials.
+func RevokeCredential(db *gorm.DB, workspace, id string, now time.Time) (revoked []string, err error) {
+	err = db.Raw(`UPDATE credentials SET revoked_at = ? WHERE revoked_at IS NULL AND (workspace = ? AND id = ?
+		OR workspace || '' = ? AND ancestors @> jsonb_build_array(jsonb_build_object('id', ?::text))) RETURNING id`,
+		now, workspace, id, workspace, id).Scan(&revoked).Error
+	return revoked, err
+}
+
+// OfRevokedCredentials narrows a query on operations to those whose credential is revoked.
+func OfRevokedCredentials(db *gorm.DB) *gorm.DB {
+	return db.Where("(SELECT revoked_at FROM credentials WHERE workspace = operations.workspace AND id = operations.credential_id) IS NOT NULL")
 }
 
 // MarkCredentialUsed notes when a credential was last seen. It never waits for a revocation's lock.

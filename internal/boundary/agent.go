@@ -1,6 +1,7 @@
 package boundary
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,7 +38,7 @@ type knownToken struct {
 	stopped *rate.Limiter // of its calls that came to nothing
 }
 
-// credentialAt is a credential as read under one authority. Revoking it raises the epoch, and so brings another.
+// credentialAt is a credential as read under one authority. Revoking it brings another, unless it was delegated.
 type credentialAt struct {
 	*models.Credential
 	under time.Time
@@ -103,35 +104,65 @@ type bearer struct {
 	auth *authority
 }
 
-func (b *Boundary) bearerOf(ctx context.Context, auth *authority, agent Agent) (bearer, error) {
+// asBearer reads a delegated credential again if it must be current, since the epoch does not cover its revocation.
+func (b *Boundary) asBearer(ctx context.Context, auth *authority, agent Agent, current bool, work func(bearer) error) (err error) {
 	latest := agent.known.latest.Load()
-	if !latest.under.Equal(auth.loaded) {
-		credential, err := b.credential(ctx, auth, agent.known.ref.ID)
-		if err != nil {
-			return bearer{}, err
+	if afresh := current && latest.Delegated(); afresh || !latest.under.Equal(auth.loaded) {
+		latest = &credentialAt{under: auth.loaded}
+		if afresh {
+			latest.Credential, err = models.FindCredential(b.read(ctx), auth.workspace, agent.known.ref.ID)
+		} else {
+			latest.Credential, err = b.credential(ctx, auth, agent.known.ref.ID)
 		}
-		latest = &credentialAt{credential, auth.loaded}
+		if err != nil {
+			return err
+		}
 		agent.known.latest.Store(latest)
 	}
 	if !latest.Live(time.Now()) {
-		return bearer{}, errBadToken
+		return errBadToken
 	}
-	return bearer{latest.Credential, auth}, nil
+	return work(bearer{latest.Credential, auth})
 }
 
 // asAgent runs work for an agent whose token is good now.
 func (b *Boundary) asAgent(ctx context.Context, agent Agent, work func(bearer) error) error {
-	return b.asAgentFrom(ctx, agent, b.currentAuthority, work)
+	return b.untilCurrent(ctx, agent.Workspace(), b.currentAuthority, func(auth *authority) error {
+		return b.asBearer(ctx, auth, agent, true, work)
+	})
 }
 
-func (b *Boundary) asAgentFrom(ctx context.Context, agent Agent, load func(context.Context, string) (*authority, error), work func(bearer) error) error {
-	return b.untilCurrent(ctx, agent.Workspace(), load, func(auth *authority) error {
-		who, err := b.bearerOf(ctx, auth, agent)
-		if err != nil {
-			return err
+// asRememberedAgent spares the reads that asAgent makes. Only commitFor can act on what it gives.
+func (b *Boundary) asRememberedAgent(ctx context.Context, agent Agent, work func(bearer) error) error {
+	auth, err := b.cachedAuthority(ctx, agent.Workspace())
+	if err == nil {
+		err = b.asBearer(ctx, auth, agent, false, work)
+	}
+	if errors.Is(err, errStale) {
+		return b.asAgent(ctx, agent, work)
+	}
+	return err
+}
+
+// commitFor applies a change only if nothing has changed that the bearer was read under.
+func (b *Boundary) commitFor(ctx context.Context, who bearer, needs ledger.Needs, apply func(commit) error) error {
+	if who.Delegated() {
+		needs.Revocation = who.ID
+	}
+	return b.commitUnder(ctx, who.auth, needs, func(c commit) error {
+		if c.revokedSinceRead(who.Credential) {
+			return errStale
 		}
-		return work(who)
+		return apply(c)
 	})
+}
+
+// needsRun names the run that a request joins: the one that it gives, the credential's own, or the implicit one.
+func (w bearer) needsRun(runID string) ledger.Needs {
+	if runID = cmp.Or(runID, w.RunID); runID != "" {
+		return ledger.Needs{Run: runID}
+	}
+	return ledger.Needs{ImplicitRun: w.RootID()}
 }
 
 // commitAs is one command by an agent whose token is good in that very commit.
@@ -139,8 +170,8 @@ func (b *Boundary) commitAs(ctx context.Context, agent Agent, needs ledger.Needs
 	if err := b.pace(ctx, agent); err != nil {
 		return err
 	}
-	return b.asAgentFrom(ctx, agent, b.cachedAuthority, func(who bearer) error {
-		return b.commitUnder(ctx, who.auth, needs, func(c commit) error { return apply(c, who) })
+	return b.asRememberedAgent(ctx, agent, func(who bearer) error {
+		return b.commitFor(ctx, who, needs, func(c commit) error { return apply(c, who) })
 	})
 }
 

@@ -37,7 +37,7 @@ type authority struct {
 	grants    []*models.Grant // not revoked; their uses are counted under the lock
 
 	connections map[string]*server // spares each call a search of the server pool, whose lock guards it
-	credentials sync.Map           // id → *models.Credential, each read after the epoch was
+	credentials sync.Map           // id → *models.Credential, each read after the epoch was; see revokedSinceRead
 	remembered  atomic.Int64
 }
 
@@ -227,4 +227,10 @@ func (b *Boundary) commitOn(ctx context.Context, known *models.Operation, bytes 
 	return op, err
 }
 
-func needsOf(op *models.Operation) ledger.Needs { return ledger.Needs{Operation: op.ID, Run: op.RunID} }
+func needsOf(op *models.Operation) ledger.Needs {
+	needs := ledger.Needs{Operation: op.ID, Run: op.RunID}
+	if op.Via != nil && op.State.Unsent() {
+		needs.Revocation = op.CredentialID
+	}
+	return needs
+}

@@ -198,11 +198,24 @@ func (b *Boundary) RevokeDelegated(ctx context.Context, agent Agent, id string) 
 	})
 }
 
+// revokeCredential leaves the epoch alone for a delegated token. Agents end those by the thousand, and each time every
+// call in the workspace would start over. They are looked up in each commit that rests on them instead.
 func (c commit) revokeCredential(credential *models.Credential, author string) error {
-	count, err := models.RevokeCredential(c.DB(), credential.Workspace, credential.ID, c.Now)
-	if count > 0 {
+	if !credential.Delegated() && credential.RevokedAt == nil {
 		c.AuthorityChanged()
-		c.Log(models.Event{Kind: models.EventTokenRevoked, Author: author, Detail: models.EventDetail{Subject: credential.ID, Agent: credential.Agent, Count: count}})
+	}
+	return c.revokeChain(credential.ID, credential.Agent, author)
+}
+
+func (c commit) revokeChain(id, agent, author string) error {
+	count, err := c.Revoke(id)
+	if count > 0 {
+		c.Log(models.Event{Kind: models.EventTokenRevoked, Author: author, Detail: models.EventDetail{Subject: id, Agent: agent, Count: int64(count)}})
 	}
 	return err
+}
+
+// revokedSinceRead reports whether a credential has been revoked, unknown to the authority that it was read under.
+func (c commit) revokedSinceRead(credential *models.Credential) bool {
+	return credential.Delegated() && credential.RevokedAt == nil && c.Revoked(credential.ID)
 }

@@ -1,14 +1,17 @@
 package boundary_test
 
 import (
+	"context"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"countersign/handlers/rest"
 	"countersign/internal/boundary"
 	"countersign/internal/testkit/stack"
+	"countersign/internal/upstream"
 	"countersign/models"
 )
 
@@ -76,7 +79,7 @@ func TestDelegatingIsSafeToRetryAndCanBeUndone(t *testing.T) {
 	require.Equal(t, child.Token, s.delegate(parent.Keyed("k"), `{"name":"a"}`).Token)
 	problem(t, parent.Keyed("k").Post("/credentials", `{"name":"b"}`), http.StatusUnprocessableEntity, "key_reused")
 	call := blocked(t, pay(child, 5))
-	require.Equal(t, http.StatusNoContent, parent.Do(http.MethodDelete, "/credentials/"+child.ID, "").Status)
+	s.revokeDelegated(parent, child)
 	require.Contains(t, parent.Await(call.ID, models.Denied).ReasonCodes, "credential_ended")
 }
 
@@ -115,4 +118,83 @@ func TestAMemberIssuesOnlyTheirOwnTokensAndOnlyWhileListed(t *testing.T) {
 	confirmed(t, pay(s.Agent(issued.Token), 1))
 	s.change(" acts_for: [support@example.com],", "")
 	problem(t, pay(s.Agent(issued.Token), 2), http.StatusUnauthorized, "invalid_token")
+}
+
+func (s *shop) revokeDelegated(parent, child *stack.Agent) {
+	s.T.Helper()
+	require.Equal(s.T, http.StatusNoContent, parent.Do(http.MethodDelete, "/credentials/"+child.ID, "").Status)
+}
+
+// Each request comes right after one that succeeded, so that its node has the token in memory.
+func TestARevokedDelegateIsRefusedOnEveryNodeAtOnce(t *testing.T) {
+	s := startShop(t)
+	parent, amount := s.Token("clerk"), 0
+	requests := map[string]func(*stack.Agent) stack.Reply{
+		"a call":       func(a *stack.Agent) stack.Reply { amount++; return pay(a, amount) },
+		"a listing":    func(a *stack.Agent) stack.Reply { return a.Get("/operations?state=open") },
+		"a delegation": func(a *stack.Agent) stack.Reply { return a.Post("/credentials", `{}`) },
+		"a preflight": func(a *stack.Agent) stack.Reply {
+			return a.Post("/preflight", `{"calls":[{"tool":"shop.look","arguments":{}}]}`)
+		},
+	}
+	for _, node := range []*stack.Stack{s.Stack, s.Another()} {
+		for name, request := range requests {
+			child := s.delegate(parent, `{}`)
+			grandchild := onNode(node, s.delegate(child, `{}`))
+			require.Equal(t, http.StatusOK, request(grandchild).Status, name)
+			s.revokeDelegated(parent, child)
+			problem(t, request(grandchild), http.StatusUnauthorized, "invalid_token")
+		}
+	}
+	require.Equal(t, 2, s.payments())
+}
+
+func TestARevokedDelegatesWaitingCallIsNeverSent(t *testing.T) {
+	s := startShop(t)
+	parent := s.Token("trainee")
+	child := s.delegate(parent, `{}`)
+	review := s.Review(blocked(t, pay(child, 5)).ID)
+	s.revokeDelegated(onNode(s.Another(), parent), child)
+	_, err := s.Boundary.Approve(t.Context(), s.Member(stack.Finance), review)
+	refused(t, err, "too_late")
+	require.Contains(t, s.Operation(review.OperationID).ReasonCodes, "credential_ended")
+	require.Zero(t, s.payments())
+}
+
+type silentListener struct{ opened chan struct{} }
+
+func (l silentListener) Opened(boundary.Interest) { close(l.opened) }
+func (silentListener) Notify(upstream.Notice)     {}
+func (silentListener) KeepAlive()                 {}
+
+func TestARevokedDelegatesStreamEnds(t *testing.T) {
+	s := startShop(t)
+	parent := s.Token("clerk")
+	child := s.delegate(parent, `{}`)
+	agent, err := s.Boundary.Authenticate(t.Context(), child.Token)
+	require.NoError(t, err)
+	beforeAPulse, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	listener, ended := silentListener{make(chan struct{})}, make(chan error)
+	go func() { ended <- s.Boundary.Listen(beforeAPulse, agent, boundary.Interest{Tools: true}, listener) }()
+	<-listener.opened
+	s.revokeDelegated(parent, child)
+	refused(t, <-ended, "invalid_token")
+}
+
+func TestEndingDelegatesMakesNoOtherCallStartOver(t *testing.T) {
+	s := startShop(t)
+	parent := s.Token("clerk")
+	confirmed(t, pay(parent, 1))
+	before, err := models.FindWorkspace(s.DB.Gorm, s.Workspace)
+	require.NoError(t, err)
+	children := make([]*stack.Agent, 100)
+	for i := range children {
+		children[i] = s.delegate(parent, `{}`)
+	}
+	replies := atOnce(len(children), func(i int) stack.Reply { return parent.Do(http.MethodDelete, "/credentials/"+children[i].ID, "") })
+	require.Equal(t, len(children), countStatus(replies, http.StatusNoContent))
+	after, err := models.FindWorkspace(s.DB.Gorm, s.Workspace)
+	require.NoError(t, err)
+	require.Equal(t, before.Epoch, after.Epoch)
 }

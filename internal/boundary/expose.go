@@ -9,7 +9,6 @@ import (
 
 	"countersign/internal/assess"
 	"countersign/internal/decide"
-	"countersign/internal/ledger"
 	"countersign/internal/policy"
 	"countersign/internal/rawjson"
 	"countersign/models"
@@ -51,8 +50,9 @@ type passage struct {
 // admitPassage decides and records in one commit, and returns the run that it joined. A refusal is recorded too.
 func (b *Boundary) admitPassage(ctx context.Context, who bearer, p passage) (runID string, err error) {
 	var refusal error
-	needs := ledger.Needs{Run: p.runID, Bytes: len(p.event.Payload.Arguments) + len(p.event.Payload.Result)}
-	err = b.commitUnder(ctx, who.auth, needs, func(c commit) error {
+	needs := who.needsRun(p.runID)
+	needs.Bytes = len(p.event.Payload.Arguments) + len(p.event.Payload.Result)
+	err = b.commitFor(ctx, who, needs, func(c commit) error {
 		run, err := c.runFor(who, p.runID)
 		if err != nil {
 			return err

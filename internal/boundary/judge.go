@@ -52,7 +52,7 @@ func (c commit) judge(op *models.Operation, run *models.Run, e *exam) (decide.De
 }
 
 func (c commit) presentObstacles(op *models.Operation, run *models.Run, e *exam) (obstacles []decide.Reason) {
-	if !e.credential.Live(c.Now) {
+	if !e.credential.Live(c.Now) || c.revokedSinceRead(e.credential) {
 		obstacles = append(obstacles, decide.Reason{Code: decide.CredentialEnded, Text: "the token that proposed the call was revoked or has expired"})
 	}
 	if pause := c.auth.pauseOn(op.Agent); pause != nil && op.State == "" {

@@ -53,8 +53,9 @@ type listening struct {
 // Listen reports changes until ctx ends, the node stops or the token dies. It holds no connection to the database.
 func (b *Boundary) Listen(ctx context.Context, agent Agent, wanted Interest, to Listener) error {
 	var session string
+	var delegated bool
 	err := b.asAgent(ctx, agent, func(who bearer) error {
-		session = who.sessionKey(wanted.Server, wanted.Session)
+		session, delegated = who.sessionKey(wanted.Server, wanted.Session), who.Delegated()
 		return nil
 	})
 	if err == nil {
@@ -67,6 +68,12 @@ func (b *Boundary) Listen(ctx context.Context, agent Agent, wanted Interest, to 
 	defer stopAuthority()
 	subscriptionsChanged, stopSubscriptions := b.ledger.Watch(agent.Workspace(), session)
 	defer stopSubscriptions()
+	var revoked <-chan *ledger.Change
+	if delegated {
+		var stop func()
+		revoked, stop = b.ledger.Watch(agent.Workspace(), ledger.RevocationTopic)
+		defer stop()
+	}
 	pulse := time.NewTicker(listenerPulse)
 	defer pulse.Stop()
 
@@ -81,6 +88,7 @@ func (b *Boundary) Listen(ctx context.Context, agent Agent, wanted Interest, to 
 		case notice = <-l.notices:
 		case <-authorityChanged:
 		case <-subscriptionsChanged:
+		case <-revoked:
 		case <-pulse.C:
 			to.KeepAlive()
 		case <-b.draining.Done():

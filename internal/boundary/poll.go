@@ -37,7 +37,7 @@ func (b *Boundary) await(ctx context.Context, agent Agent, id string, wait time.
 		defer done()
 	}
 	err = b.watchUntilAtRest(ctx, agent.Workspace(), id, wait, func(change *ledger.Change) (*models.Operation, error) {
-		if change != nil && change.Epoch == who.auth.epoch && who.Live(time.Now()) && isWhole(&change.Operation) {
+		if change != nil && change.Epoch == who.auth.epoch && !who.Delegated() && who.Live(time.Now()) && isWhole(&change.Operation) {
 			change.Operation.Arguments, op = op.Arguments, &change.Operation
 			return op, nil
 		}

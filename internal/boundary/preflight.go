@@ -6,7 +6,6 @@ import (
 
 	"countersign/internal/action"
 	"countersign/internal/decide"
-	"countersign/internal/ledger"
 	"countersign/models"
 )
 
@@ -47,8 +46,8 @@ func (b *Boundary) Preflight(ctx context.Context, agent Agent, plan Plan) (repor
 		return nil, err
 	}
 	var affected []*models.Operation
-	err = b.asAgent(ctx, agent, func(who bearer) error {
-		calls := make([]*proposing, len(plan.Calls))
+	err = b.asRememberedAgent(ctx, agent, func(who bearer) error {
+		calls, needs := make([]*proposing, len(plan.Calls)), who.needsRun(plan.RunID)
 		for i, call := range plan.Calls {
 			if err := checkToolName(call.Tool); err != nil {
 				return err
@@ -57,8 +56,9 @@ func (b *Boundary) Preflight(ctx context.Context, agent Agent, plan Plan) (repor
 			if calls[i], err = b.prepare(ctx, who, Proposal{Tool: call.Tool, Arguments: call.Arguments, RunID: plan.RunID}, arguments, malformed); err != nil {
 				return err
 			}
+			needs.Fingerprints = append(needs.Fingerprints, calls[i].fingerprints...)
 		}
-		return b.commitUnder(ctx, who.auth, ledger.Needs{Run: plan.RunID}, func(c commit) error {
+		return b.commitFor(ctx, who, needs, func(c commit) error {
 			run, err := c.runFor(who, plan.RunID)
 			if err == nil && strings.TrimSpace(plan.Intent) != "" && !who.Delegated() {
 				affected, err = c.revise(who, run, plan.Intent)

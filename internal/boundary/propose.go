@@ -9,7 +9,6 @@ import (
 	"countersign/internal/action"
 	"countersign/internal/assess"
 	"countersign/internal/decide"
-	"countersign/internal/ledger"
 	"countersign/internal/telemetry"
 	"countersign/models"
 )
@@ -69,7 +68,7 @@ func (b *Boundary) Propose(ctx context.Context, agent Agent, proposal Proposal) 
 	defer b.inHand.Done()
 	arguments, malformed := action.Parse(proposal.Arguments)
 	var p *proposing
-	err = b.asAgentFrom(ctx, agent, b.cachedAuthority, func(who bearer) (err error) {
+	err = b.asRememberedAgent(ctx, agent, func(who bearer) (err error) {
 		if p, err = b.prepare(ctx, who, proposal, arguments, malformed); err == nil {
 			outcome, err = b.submit(ctx, p)
 		}
@@ -136,12 +135,10 @@ func (b *Boundary) prepare(ctx context.Context, who bearer, proposal Proposal, a
 
 // submit commits the proposal. One with a precondition first asks whether it is a retry, which needs no look-up.
 func (b *Boundary) submit(ctx context.Context, p *proposing) (outcome proposed, err error) {
-	needs := ledger.Needs{Fingerprints: p.fingerprints, Key: p.keyHash, Run: cmp.Or(p.RunID, p.who.RunID), Bytes: len(p.Arguments)}
-	if needs.Run == "" {
-		needs.ImplicitRun = p.who.RootID()
-	}
+	needs := p.who.needsRun(p.RunID)
+	needs.Fingerprints, needs.Key, needs.Bytes = p.fingerprints, p.keyHash, len(p.Arguments)
 	if p.exam.needsLookUp() && p.who.auth.pauseOn(p.who.Agent) == nil {
-		err = b.commitUnder(ctx, p.who.auth, needs, func(c commit) (err error) {
+		err = b.commitFor(ctx, p.who, needs, func(c commit) (err error) {
 			if outcome, err = c.answerRetry(p); err == nil && outcome.op == nil {
 				err = c.checkReferences(p) // so that no look-up is made for a call that will leave no record
 			}
@@ -160,7 +157,7 @@ func (b *Boundary) submit(ctx context.Context, p *proposing) (outcome proposed, 
 	if p.repeats == "" && decide.Decide(p.exam.Facts).Verdict == decide.Allow {
 		b.takeSlot(ctx, p.who.Workspace, p.exam)
 	}
-	err = b.commitUnder(ctx, p.who.auth, needs, func(c commit) (err error) {
+	err = b.commitFor(ctx, p.who, needs, func(c commit) (err error) {
 		if outcome, err = c.answerRetry(p); err == nil && outcome.op == nil {
 			outcome, err = b.admit(c, p)
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gorm.io/gorm"
+
 	"countersign/internal/decide"
 	"countersign/models"
 )
@@ -74,11 +76,11 @@ func (b *Boundary) refresh(ctx context.Context, stored *models.Operation) (op *m
 	return op, err
 }
 
-// review reconsiders all of a workspace's unsent operations after its authority has changed. Nothing depends on it for
-// safety, since sending checks again; it keeps the inbox and the polling agents truthful.
-func (b *Boundary) review(ctx context.Context, workspace string) error {
+// review reconsiders a workspace's unsent operations, or only some, after its authority has changed. Nothing depends on it
+// for safety, since sending checks again; it keeps the inbox and the polling agents truthful.
+func (b *Boundary) review(ctx context.Context, workspace string, only ...func(*gorm.DB) *gorm.DB) error {
 	for after := ""; ; {
-		page, err := models.UnsentOperations(b.read(ctx), workspace, after, reviewPage)
+		page, err := models.UnsentOperations(b.read(ctx).Scopes(only...), workspace, after, reviewPage)
 		if err != nil || len(page) == 0 {
 			return err
 		}

@@ -61,7 +61,7 @@ func (c commit) revokeLent(op *models.Operation) error {
 	if op.LentToken == "" {
 		return nil
 	}
-	return c.revokeCredential(&models.Credential{Workspace: op.Workspace, ID: op.LentToken, Actor: op.Actor}, models.System)
+	return c.revokeChain(op.LentToken, op.Agent, models.System)
 }
 
 func inDoubt(op *models.Operation) bool { return op.State == models.Sent || op.State == models.Unknown }

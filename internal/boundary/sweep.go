@@ -27,7 +27,7 @@ const (
 
 // startSweeps begins the node's periodic work. Each sweep finds its work in the database, so any node can do any of it.
 func (b *Boundary) startSweeps() {
-	reviewed, tending := map[string]int64{}, make(chan struct{}, maxTending)
+	reviewed, tending := map[string]*lastReview{}, make(chan struct{}, maxTending)
 	b.every(b.alive, heartbeatEvery, "the heartbeat", func(ctx context.Context) error { return models.Heartbeat(b.read(ctx), b.node) })
 	b.every(b.draining, 500*time.Millisecond, "following authority", func(ctx context.Context) error { return b.followAuthority(ctx, reviewed) })
 	b.every(b.draining, 250*time.Millisecond, "finding due work", func(ctx context.Context) error { return b.tendDue(ctx, tending) })
@@ -66,20 +66,42 @@ func together[T any](items []T, work func(T) error) error {
 	return workers.Wait()
 }
 
+// lastReview says whether a workspace's waiting calls need another.
+type lastReview struct {
+	epoch        int64 // 0 if it failed, or there has been none
+	revokedSince <-chan *ledger.Change
+}
+
 // followAuthority keeps each workspace's servers surveyed, and reviews its waiting calls when its authority has changed.
-func (b *Boundary) followAuthority(ctx context.Context, reviewed map[string]int64) error {
+func (b *Boundary) followAuthority(ctx context.Context, reviewed map[string]*lastReview) error {
 	workspaces, err := models.Workspaces(b.read(ctx))
 	for _, workspace := range workspaces {
+		if reviewed[workspace.Name] == nil {
+			revoked, _ := b.ledger.Watch(workspace.Name, ledger.RevocationTopic) // for as long as the node runs
+			reviewed[workspace.Name] = &lastReview{revokedSince: revoked}
+		}
 		auth, failure := b.authorityAt(ctx, workspace)
 		if failure == nil {
 			b.surveyInBackground(auth)
-			if reviewed[workspace.Name] != auth.epoch {
-				failure = b.review(ctx, workspace.Name)
-			}
+			failure = b.reviewIfNeeded(ctx, auth, reviewed[workspace.Name])
 		}
-		if err = errors.Join(err, failure); failure == nil {
-			reviewed[workspace.Name] = auth.epoch
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+func (b *Boundary) reviewIfNeeded(ctx context.Context, auth *authority, last *lastReview) (err error) {
+	if last.epoch != auth.epoch {
+		err = b.review(ctx, auth.workspace)
+	} else {
+		select {
+		case <-last.revokedSince:
+			err = b.review(ctx, auth.workspace, models.OfRevokedCredentials)
+		default:
 		}
+	}
+	if last.epoch = auth.epoch; err != nil {
+		last.epoch = 0
 	}
 	return err
 }

@@ -38,6 +38,7 @@ type batch struct {
 	fingerprints map[key][]string // ids of the operations that have had each
 	sought       map[key]bool     // fingerprints that have been looked for
 	implicitRuns map[key]string   // by credential
+	revoked      map[key]bool     // credentials
 
 	changedWorkspaces map[string]*models.Workspace
 	changedOperations map[key]*models.Operation
@@ -52,7 +53,7 @@ func newBatch(ctx context.Context, lane *lane) *batch {
 	return &batch{
 		ctx: ctx, lane: lane, started: time.Now(),
 		workspaces: map[string]*models.Workspace{}, versions: map[string]uint32{}, operations: map[key]*models.Operation{}, runs: map[key]*models.Run{},
-		keys: map[key]*models.RequestKey{}, fingerprints: map[key][]string{}, sought: map[key]bool{}, implicitRuns: map[key]string{},
+		keys: map[key]*models.RequestKey{}, fingerprints: map[key][]string{}, sought: map[key]bool{}, implicitRuns: map[key]string{}, revoked: map[key]bool{},
 		changedWorkspaces: map[string]*models.Workspace{}, changedOperations: map[key]*models.Operation{}, changedRuns: map[key]*models.Run{},
 	}
 }
@@ -106,6 +107,9 @@ func (b *batch) keep(tx *Tx) {
 	}
 	for _, stored := range tx.keys {
 		b.keys[key{name, string(stored.Hash)}] = stored
+	}
+	for _, id := range tx.revoked {
+		b.revoked[key{name, id}] = true
 	}
 	b.newKeys = append(b.newKeys, tx.keys...)
 	b.events = append(b.events, tx.events...)

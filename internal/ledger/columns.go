@@ -72,6 +72,12 @@ var workspacesTable = newTable("workspaces",
 	field("policy_version", "integer", changing, func(w *workspace) *int { return &w.PolicyVersion }),
 )
 
+// Credentials are only read here, to find those that are revoked.
+var credentialsTable = newTable("credentials",
+	field("workspace", "text", fixed, func(c *models.Ref) *string { return &c.Workspace }),
+	field("id", "text", fixed, func(c *models.Ref) *string { return &c.ID }),
+)
+
 // Keys and events name no primary key here, so they are only ever inserted.
 
 var keysTable = newTable("request_keys",

@@ -42,7 +42,8 @@ type Needs struct {
 	ImplicitRun  string // of this credential
 	Fingerprints [][]byte
 	Key          []byte
-	Bytes        int // roughly how much it will write
+	Revocation   string // of this credential
+	Bytes        int    // roughly how much it will write
 }
 
 type command struct {

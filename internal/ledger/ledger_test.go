@@ -250,3 +250,33 @@ func TestAFailureThatACommandOverlooksIsNotAcknowledged(t *testing.T) {
 		require.ErrorIs(t, err, ledger.ErrUnavailable)
 	}
 }
+
+func TestARevocationIsSeenInItsOwnBatchAndFromMemory(t *testing.T) {
+	t.Parallel()
+	db, runID := dbtest.New(t), models.NewID("run")
+	l := start(t, db, "a")
+	for _, id := range []string{"kept", "revoked"} {
+		require.NoError(t, db.Gorm.Create(&models.Credential{Workspace: "a", ID: id, Hash: []byte(id)}).Error)
+	}
+	var seen [2]bool
+	look := func() error {
+		return l.Do(t.Context(), "a", ledger.Needs{Run: runID, Revocation: "revoked"}, func(tx *ledger.Tx) error {
+			seen = [2]bool{tx.Revoked("kept"), tx.Revoked("revoked")}
+			return nil
+		})
+	}
+	revoke := func(id string, failure error) func() error {
+		return func() error {
+			return do(l, "a", func(tx *ledger.Tx) error {
+				_, err := tx.Revoke(id)
+				return errors.Join(err, failure)
+			})
+		}
+	}
+	failure := errors.New("no")
+	require.EqualError(t, errors.Join(together(l, "a", revoke("kept", failure), revoke("revoked", nil), look)...), "no")
+	require.Equal(t, [2]bool{false, true}, seen)
+
+	require.NoError(t, errors.Join(addUse(l, "a", runID), look()))
+	require.Equal(t, [2]bool{false, true}, seen)
+}

@@ -32,6 +32,7 @@ var (
 	runsByIDSQL       = lookUp("text", runsTable.selectWhere("id = k.id"))
 	implicitRunsSQL   = lookUp("text", runsTable.selectWhere("credential_id = k.id AND implicit AND ended_at IS NULL"))
 	keysSQL           = lookUp("bytea", keysTable.selectWhere("hash = k.id"))
+	revokedSQL        = lookUp("text", credentialsTable.selectWhere("id = k.id AND revoked_at IS NOT NULL"))
 	fingerprintsSQL   = lookUp("bytea", fmt.Sprintf(holdersSQL, operationsTable.loaded, "fingerprint")+
 		" UNION ALL "+fmt.Sprintf(holdersSQL, operationsTable.loaded, "exact_fingerprint"))
 )
@@ -77,8 +78,8 @@ func queueLookUp[ID string | []byte, R any](statements *pgx.Batch, query string,
 
 // lookUps gathers what is needed and not yet loaded.
 type lookUps struct {
-	operations, runs, implicitRuns wanted[string]
-	fingerprints, keys             wanted[[]byte]
+	operations, runs, implicitRuns, revocations wanted[string]
+	fingerprints, keys                          wanted[[]byte]
 }
 
 func (b *batch) gather(l *lookUps, workspace string, needs Needs) {
@@ -89,6 +90,7 @@ func (b *batch) gather(l *lookUps, workspace string, needs Needs) {
 		want(&l.runs, b.runs, workspace, needs.Run)
 	}
 	want(&l.implicitRuns, b.implicitRuns, workspace, needs.ImplicitRun)
+	want(&l.revocations, b.revoked, workspace, needs.Revocation)
 	want(&l.keys, b.keys, workspace, needs.Key)
 	for _, fingerprint := range needs.Fingerprints {
 		want(&l.fingerprints, b.sought, workspace, fingerprint)
@@ -100,6 +102,10 @@ func (b *batch) queueLookUps(statements *pgx.Batch, l lookUps) {
 	queueLookUp(statements, fingerprintsSQL, l.fingerprints, operationsTable, b.foundOperation)
 	queueLookUp(statements, runsByIDSQL, l.runs, runsTable, b.foundRun)
 	queueLookUp(statements, implicitRunsSQL, l.implicitRuns, runsTable, b.foundRun)
+	queueLookUp(statements, revokedSQL, l.revocations, credentialsTable, func(revoked *models.Ref) error {
+		b.revoked[key{revoked.Workspace, revoked.ID}] = true
+		return nil
+	})
 	queueLookUp(statements, keysSQL, l.keys, keysTable, func(stored *models.RequestKey) error {
 		b.keys[key{stored.Workspace, string(stored.Hash)}] = stored
 		return nil

@@ -32,15 +32,16 @@ var (
 			FROM (SELECT ` + column("text") + ", " + column("xid") + `) k(name, version),
 				LATERAL (SELECT FROM workspaces WHERE name = k.name AND xmin = k.version FOR NO KEY UPDATE SKIP LOCKED) locked`
 	})
-	fingerprintsAreNew = misledIfFound(`SELECT FROM operations WHERE workspace = k.workspace AND fingerprint = k.id AND holds_back
+	fingerprintsAreNew = misledIfFound("bytea", `SELECT FROM operations WHERE workspace = k.workspace AND fingerprint = k.id AND holds_back
 		UNION ALL SELECT FROM operations WHERE workspace = k.workspace AND exact_fingerprint = k.id AND holds_back`)
-	keysAreNew = misledIfFound("SELECT FROM request_keys WHERE workspace = k.workspace AND hash = k.id")
+	keysAreNew    = misledIfFound("bytea", "SELECT FROM request_keys WHERE workspace = k.workspace AND hash = k.id")
+	noneIsRevoked = misledIfFound("text", "SELECT FROM credentials WHERE workspace = k.workspace AND id = k.id AND revoked_at IS NOT NULL")
 )
 
-func misledIfFound(query string) statement {
+func misledIfFound(idType, query string) statement {
 	return newStatement(func(column func(string) string) string {
 		return fmt.Sprintf("SELECT set_config('%s', 'true', true)::boolean FROM (SELECT %s, %s) k(workspace, id), LATERAL (%s LIMIT 1) found",
-			misledSetting, column("text"), column("bytea"), query)
+			misledSetting, column("text"), column(idType), query)
 	})
 }
 
@@ -95,7 +96,7 @@ func (b *batch) presume(commands []*command) bool {
 	return true
 }
 
-// recall takes records from memory, and presumes that fingerprints and keys are new.
+// recall takes records from memory, and presumes that fingerprints and keys are new, and that no credential is revoked.
 func (b *batch) recall(workspace string, needs Needs) bool {
 	known := b.lane.memory.workspaces[workspace]
 	if at := (key{workspace, needs.ImplicitRun}); b.implicitRuns[at] == "" && known.implicitRuns[at.id] != "" {
@@ -120,11 +121,12 @@ func (b *batch) queueGuard(s *script) {
 	b.reading.asked = time.Now()
 	s.queue(lockIfUnchanged.forRows(len(names)), argument(names), argument(versions), len(names), b.now)
 	s.into(&b.reading.clock, &b.transaction, &b.misled)
-	b.queueCheck(s, fingerprintsAreNew, b.presumed.fingerprints)
-	b.queueCheck(s, keysAreNew, b.presumed.keys)
+	queueCheck(b, s, fingerprintsAreNew, b.presumed.fingerprints)
+	queueCheck(b, s, keysAreNew, b.presumed.keys)
+	queueCheck(b, s, noneIsRevoked, b.presumed.revocations)
 }
 
-func (b *batch) queueCheck(s *script, check statement, w wanted[[]byte]) {
+func queueCheck[ID string | []byte](b *batch, s *script, check statement, w wanted[ID]) {
 	if len(w.ids) > 0 {
 		s.queue(check.forRows(len(w.ids)), argument(w.workspaces), argument(w.ids))
 		s.into(&b.misled)

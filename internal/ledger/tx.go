@@ -23,6 +23,7 @@ type Tx struct {
 	operations []*touched[models.Operation]
 	runs       []*touched[models.Run]
 	keys       []*models.RequestKey
+	revoked    []string
 	events     []*models.Event
 	topics     []key
 	unlogged   bool // something changed that has no event
@@ -146,6 +147,22 @@ func (tx *Tx) Key(hash []byte) (*models.RequestKey, error) {
 func (tx *Tx) SaveKey(hash, request []byte, subject string) {
 	tx.unlogged = true
 	tx.keys = append(tx.keys, &models.RequestKey{Workspace: tx.Workspace.Name, Hash: hash, Request: request, Subject: subject})
+}
+
+// Revoked reports whether a credential is revoked. If that cannot be read, it says yes, and the batch fails.
+func (tx *Tx) Revoked(credentialID string) bool {
+	return tx.batch.fetch(tx.Workspace.Name, Needs{Revocation: credentialID}) != nil ||
+		tx.batch.revoked[key{tx.Workspace.Name, credentialID}] || slices.Contains(tx.revoked, credentialID)
+}
+
+// Revoke revokes a credential and all that were delegated from it, and counts those that were not revoked yet.
+func (tx *Tx) Revoke(credentialID string) (int, error) {
+	revoked, err := models.RevokeCredential(tx.DB(), tx.Workspace.Name, credentialID, tx.Now)
+	if len(revoked) > 0 {
+		tx.revoked, tx.unlogged = append(tx.revoked, revoked...), true
+		tx.Announce(RevocationTopic)
+	}
+	return len(revoked), err
 }
 
 // Log appends an event about the workspace.

@@ -18,6 +18,8 @@ const (
 	AnyTopic = ""
 	// AuthorityTopic is announced when a workspace's authority changes. Other topics are operations' ids.
 	AuthorityTopic = "authority"
+	// RevocationTopic is announced when a credential is revoked.
+	RevocationTopic = "revocation"
 
 	channel        = "countersign"
 	reconnectPause = time.Second

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	firstPoll = 20 * time.Millisecond
+	firstPoll = time.Millisecond
 	maxPoll   = 2 * time.Second
 	// askTimeout bounds one question about a task, so that a connection that hangs costs only one.
 	askTimeout      = 10 * time.Second
