@@ -1,6 +1,8 @@
 package models_test
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -8,12 +10,21 @@ import (
 
 	"github.com/shopspring/decimal"
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
 
 	"countersign/internal/testkit/dbtest"
 	"countersign/models"
 )
 
 func TestMain(m *testing.M) { dbtest.Main(m) }
+
+func run(t *testing.T, db *gorm.DB, s models.Statement) (number decimal.Decimal) {
+	t.Helper()
+	if err := db.Statement.ConnPool.QueryRowContext(t.Context(), s.SQL, s.Arguments...).Scan(&number); !errors.Is(err, sql.ErrNoRows) {
+		require.NoError(t, err)
+	}
+	return number
+}
 
 // Time wanders both ways here, as it does when a rule's period is changed.
 func TestARunningTotalAlwaysEqualsTheSumOfItsCharges(t *testing.T) {
@@ -33,19 +44,18 @@ func TestARunningTotalAlwaysEqualsTheSumOfItsCharges(t *testing.T) {
 			require.NoError(t, db.Raw(`SELECT coalesce(sum(amount), 0) AS amount FROM charges
 				WHERE workspace = ? AND bucket = ? AND settled_at > ? AND operation_id <> ? AND NOT (? AND operation_id > ? AND unsent)`,
 				op.Workspace, bucket, since, op.ID, op.Charged, op.ID).Scan(&want).Error)
-			got, err := models.ChargedSince(db, op, bucket, since)
-			require.NoError(t, err)
+			got := run(t, db, models.ChargedSince(op, bucket, since))
 			require.True(t, want.Amount.Equal(got), "step %d: %s, and not %s", step, want.Amount, got)
 		}
 		switch choice := random.IntN(4); {
 		case !op.Charged, op.EndedAt == nil && choice == 0:
 			op.Charged, ops = true, append(ops, op)
-			require.NoError(t, models.AddCharge(db, op, models.Charge{Bucket: bucket, Amount: decimal.New(random.Int64N(1000), -2), Sums: bucket[0] == 0}, moment()))
+			run(t, db, models.AddCharge(op, models.Charge{Bucket: bucket, Amount: decimal.New(random.Int64N(1000), -2), Sums: bucket[0] == 0}))
 		case choice == 1:
-			require.NoError(t, models.SendCharges(db, op))
+			run(t, db, models.SendCharges(op))
 		default: // again and again, as a late success does
 			op.EndedAt = new(moment())
-			require.NoError(t, models.SettleCharges(db, op, random.IntN(4) > 0, random.IntN(2) > 0))
+			run(t, db, models.SettleCharges(op, random.IntN(4) > 0, random.IntN(2) > 0))
 		}
 	}
 }
@@ -60,7 +70,9 @@ func TestChargesFromBeforeTheTotalsCountAndAreNotReadAgain(t *testing.T) {
 	require.NoError(t, db.Migrate(t.Context()))
 	require.NoError(t, db.RefreshPlans(t.Context()))
 	since, bucket := now.Add(-4000*time.Second), []byte("b")
-	require.NoError(t, models.AddCharge(db.Gorm, &models.Operation{Workspace: "w", ID: "op_open"}, models.Charge{Bucket: bucket, Amount: decimal.New(1, 0)}, since))
+	run(t, db.Gorm, models.AddCharge(&models.Operation{Workspace: "w", ID: "op_open"}, models.Charge{Bucket: bucket, Amount: decimal.New(1, 0)}))
+	next := &models.Operation{Workspace: "w", ID: "op_next"}
+	run(t, db.Gorm, models.ChargedSince(next, bucket, since))
 
 	tx := db.Gorm.Begin()
 	defer tx.Rollback()
@@ -69,8 +81,7 @@ func TestChargesFromBeforeTheTotalsCountAndAreNotReadAgain(t *testing.T) {
 		return rows
 	}
 	before := rowsRead()
-	used, err := models.ChargedSince(tx, &models.Operation{Workspace: "w", ID: "op_next"}, bucket, since.Add(10*time.Second))
-	require.NoError(t, err)
+	used := run(t, tx, models.ChargedSince(next, bucket, since.Add(10*time.Second)))
 	require.Equal(t, "7979", used.String(), "the 3,989 within the period, and the open one")
-	require.InDelta(t, 10, rowsRead()-before, 5, "only those that have left the period since the last charge")
+	require.InDelta(t, 10, rowsRead()-before, 5, "only those that have left the period since the last look")
 }

@@ -43,6 +43,16 @@ func (g *Grant) Live(now time.Time) bool {
 	return g.RevokedAt == nil && now.Before(g.Until) && len(g.UsedBy) < g.MaxUses && g.BoundsJSON != nil
 }
 
+// CountUses reads how many calls the grant has approved.
+func (g *Grant) CountUses() Statement {
+	return Statement{"SELECT jsonb_array_length(used_by)::text FROM grants WHERE workspace = $1 AND id = $2", []any{g.Workspace, g.ID}}
+}
+
+// AddUse notes one more. The table refuses one too many.
+func (g *Grant) AddUse(op *Operation) Statement {
+	return Statement{"UPDATE grants SET used_by = used_by || to_jsonb($3::text) WHERE workspace = $1 AND id = $2", []any{g.Workspace, g.ID, op.ID}}
+}
+
 // Encode fills BoundsJSON.
 func (g *Grant) Encode() error {
 	bounds, err := encodeText(&g.Bounds)

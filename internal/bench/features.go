@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +38,7 @@ type feature struct {
 
 // againstPlainWrites reports each feature's rate as a share of that of allowed writes over REST.
 func (r *rig) againstPlainWrites(features ...feature) error {
+	features = slices.DeleteFunc(features, func(f feature) bool { return !strings.Contains(f.what, r.only) })
 	loads := []work{r.allowed(r.payment(""))}
 	for _, f := range features {
 		loads = append(loads, f.load)

@@ -32,6 +32,7 @@ type bench struct {
 	round      time.Duration
 	toolServer string
 	serveFlags string
+	only       string
 	operations int
 	report     report
 	rigs       []*rig // that are in use
@@ -55,6 +56,7 @@ func run() (err error) {
 	flag.DurationVar(&b.round, "round", 2*time.Second, "length of a round")
 	flag.StringVar(&b.toolServer, "tools", "sdk", "the tool server: sdk (the Go SDK's) or minimal (a bare HTTP handler)")
 	flag.StringVar(&b.serveFlags, "serve", "", "flags for serve, such as --metrics-listen=127.0.0.1:9090 to take a profile")
+	flag.StringVar(&b.only, "only", "", "of the features and requests, only those whose names hold this text")
 	flag.IntVar(&b.operations, "operations", 1_000_000, "size of the large history")
 	flag.Parse()
 	if *chosen == "all" {

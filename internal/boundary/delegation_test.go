@@ -152,6 +152,7 @@ func TestARevokedDelegateIsRefusedOnEveryNodeAtOnce(t *testing.T) {
 func TestARevokedDelegatesWaitingCallIsNeverSent(t *testing.T) {
 	s := startShop(t)
 	parent := s.Token("trainee")
+	confirmed(t, parent.Propose("shop.look", `{}`)) // pins the tools, so that the epoch stays as it is
 	child := s.delegate(parent, `{}`)
 	review := s.Review(blocked(t, pay(child, 5)).ID)
 	s.revokeDelegated(onNode(s.Another(), parent), child)

@@ -146,26 +146,30 @@ func (c commit) grantStands(op *models.Operation, id string) bool {
 	})
 }
 
-// coveringGrant finds a grant with a use left that covers a blocked call, or returns nil.
-func (c commit) coveringGrant(op *models.Operation, e *exam) (*models.Grant, error) {
-	for _, candidate := range c.auth.grants {
-		if appliesTo(candidate, op) && slices.Contains(op.Grantors, candidate.Grantor) && withinBounds(candidate, op, e.Arguments) {
-			if grant, err := models.FindGrant(c.DB(), op.Workspace, candidate.ID); err != nil || grant.Live(c.Now) {
-				return grant, err
-			}
+// coveringGrant finds a grant with a use left that covers a blocked call, or returns nil. Its last use raises the epoch.
+func (c commit) coveringGrant(op *models.Operation, e *exam) *models.Grant {
+	for _, grant := range c.auth.grants {
+		if grant.Live(c.Now) && appliesTo(grant, op) && slices.Contains(op.Grantors, grant.Grantor) && withinBounds(grant, op, e.Arguments) {
+			return grant
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // approveByGrant casts the vote that a grantor has ordered, in their name.
 func (c commit) approveByGrant(op *models.Operation, e *exam) error {
-	grant, err := c.coveringGrant(op, e)
-	if err != nil || grant == nil {
-		return err
+	grant := c.coveringGrant(op, e)
+	if grant == nil {
+		return nil
 	}
-	grant.UsedBy = append(grant.UsedBy, op.ID)
-	return cmp.Or(c.DB().Select("used_by").Updates(grant).Error, c.vote(op, e, models.Vote{Member: grant.Grantor, GrantID: grant.ID}, ""))
+	used, err := c.Total(grant.ID, grant.CountUses())
+	if err != nil {
+		return err
+	} else if used.IntPart()+1 == int64(grant.MaxUses) {
+		c.AuthorityChanged()
+	}
+	c.DeferRaise(grant.AddUse(op), grant.ID, decimal.NewFromInt(1))
+	return c.vote(op, e, models.Vote{Member: grant.Grantor, GrantID: grant.ID}, "")
 }
 
 // PastCall is an earlier call of the same actor and tool, and whether a grant would have covered it.

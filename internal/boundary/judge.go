@@ -21,7 +21,7 @@ func (c commit) judge(op *models.Operation, run *models.Run, e *exam) (decide.De
 	facts.ApprovalsNeeded = max(facts.ApprovalsNeeded, op.ApprovalsNeeded) // a looser policy never releases a call
 	routes := e.Routes
 	for _, limit := range e.Limits {
-		used, err := models.ChargedSince(c.DB(), op, limit.Bucket, c.Now.Add(-limit.Period))
+		used, err := c.usedOf(limit, op)
 		if err != nil {
 			return decide.Decision{}, err
 		}
@@ -159,15 +159,4 @@ func restoredReasons(op *models.Operation, to models.State) []decide.Reason {
 	}
 	return because(decide.Restored, "it was restored from a backup of "+op.RestoredFrom.Format("2006-01-02 15:04 MST")+
 		" and may have run since then, so check in the tool's own system")
-}
-
-// charge counts an open operation against the limits that it falls under.
-func (c commit) charge(op *models.Operation, e *exam) error {
-	for _, limit := range e.Limits {
-		op.Charged = true
-		if err := models.AddCharge(c.DB(), op, models.Charge{Bucket: limit.Bucket, Amount: limit.Amount, Sums: limit.Sums}, c.Now.Add(-limit.Period)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

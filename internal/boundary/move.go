@@ -45,9 +45,7 @@ func (c commit) move(op *models.Operation, to models.State, reasons []decide.Rea
 	if to.Ended() {
 		op.EndedAt = &c.Now
 	}
-	if err := c.followCharges(op); err != nil {
-		return err
-	}
+	c.followCharges(op, from)
 	if watchable(op) || from == models.Unknown || to == models.Unknown || from == models.Failed {
 		c.Announce(op.ID)
 	}
@@ -132,17 +130,4 @@ func (c commit) tally(run *models.Run, from, to models.State) {
 	}
 	run.ActiveAt = c.Now
 	c.SaveTally(run)
-}
-
-// followCharges lets a call that was made count as a call, and only one that took effect count in a sum.
-func (c commit) followCharges(op *models.Operation) error {
-	switch {
-	case op.Charged && op.State == models.Sent:
-		return models.SendCharges(c.DB(), op)
-	case !op.Charged || !op.State.Ended():
-		return nil
-	}
-	confirmed := op.State == models.Confirmed
-	made := confirmed || op.State == models.Failed && !decide.ServerUnavailable.In(op.ReasonCodes)
-	return models.SettleCharges(c.DB(), op, made, confirmed)
 }

@@ -110,12 +110,8 @@ func (c commit) rehearse(run *models.Run, p *proposing) (decide.Decision, Branch
 	}
 	op.Decision = models.Decision(decision.Verdict)
 	state, reasons := openingState(op, e, decision)
-	if state == models.Blocked {
-		if grant, err := c.coveringGrant(op, e); err != nil {
-			return decision, Branch{}, err
-		} else if grant != nil {
-			state, reasons = models.Prepared, nil
-		}
+	if state == models.Blocked && c.coveringGrant(op, e) != nil {
+		state, reasons = models.Prepared, nil
 	}
 	if earlier.op != nil && !earlier.op.State.Unsent() {
 		state, reasons = "duplicate", because(decide.Duplicate, "the same action is already "+string(earlier.op.State)+" as "+earlier.op.ID)

@@ -191,9 +191,7 @@ func (b *Boundary) admit(c commit, p *proposing) (outcome proposed, err error) {
 	}
 	if !state.Ended() {
 		run.Used.ToolCalls++
-		if err := c.charge(op, e); err != nil {
-			return outcome, err
-		}
+		c.charge(op, e)
 	}
 	if p.keyHash != nil {
 		c.SaveKey(p.keyHash, p.request, op.ID)

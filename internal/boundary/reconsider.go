@@ -33,9 +33,7 @@ func (c commit) reconsider(op *models.Operation, e *exam) error {
 	if decision.Verdict == decide.Deny {
 		return c.move(op, models.Denied, decision.Reasons, assessmentEvent(models.EventDenied, op))
 	}
-	if err := c.charge(op, e); err != nil {
-		return err
-	}
+	c.charge(op, e)
 	state, reasons := models.Prepared, []decide.Reason(nil)
 	if decision.Verdict == decide.Block {
 		state, reasons = models.Blocked, waitingReasons(op, decision)

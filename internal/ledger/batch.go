@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/shopspring/decimal"
 
 	"countersign/models"
 )
@@ -39,12 +40,14 @@ type batch struct {
 	sought       map[key]bool     // fingerprints that have been looked for
 	implicitRuns map[key]string   // by credential
 	revoked      map[key]bool     // credentials
+	totals       map[key]decimal.Decimal
 
 	changedWorkspaces map[string]*models.Workspace
 	changedOperations map[key]*models.Operation
 	changedRuns       map[key]*models.Run
 	newKeys           []*models.RequestKey
 	events            []*models.Event
+	writes            []models.Statement // that have not been sent yet
 	topics            []key
 	bytes             int // of payloads, roughly
 }
@@ -54,6 +57,7 @@ func newBatch(ctx context.Context, lane *lane) *batch {
 		ctx: ctx, lane: lane, started: time.Now(),
 		workspaces: map[string]*models.Workspace{}, versions: map[string]uint32{}, operations: map[key]*models.Operation{}, runs: map[key]*models.Run{},
 		keys: map[key]*models.RequestKey{}, fingerprints: map[key][]string{}, sought: map[key]bool{}, implicitRuns: map[key]string{}, revoked: map[key]bool{},
+		totals:            map[key]decimal.Decimal{},
 		changedWorkspaces: map[string]*models.Workspace{}, changedOperations: map[key]*models.Operation{}, changedRuns: map[key]*models.Run{},
 	}
 }
@@ -111,6 +115,7 @@ func (b *batch) keep(tx *Tx) {
 	for _, id := range tx.revoked {
 		b.revoked[key{name, id}] = true
 	}
+	b.keepDeferred(name, tx.deferred)
 	b.newKeys = append(b.newKeys, tx.keys...)
 	b.events = append(b.events, tx.events...)
 	b.topics = append(b.topics, tx.topics...)
@@ -134,6 +139,7 @@ func (b *batch) store() error {
 		s.queue("BEGIN")
 		b.queueGuard(s)
 	}
+	b.queueDeferred(s)
 	operationsTable.write(s, slices.Collect(maps.Values(b.changedOperations)))
 	runsTable.write(s, slices.Collect(maps.Values(b.changedRuns)))
 	keysTable.write(s, b.newKeys)

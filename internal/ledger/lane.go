@@ -89,7 +89,9 @@ func (l *lane) begin(ctx context.Context, commands []*command) (b *batch, err er
 
 func (l *lane) commit(b *batch, commands []*command) (lockedOut []*command) {
 	if b.broken != nil {
-		l.abort(b.ctx)
+		if l.abort(b.ctx); isRefusal(b.broken) {
+			return l.findRefused(commands, b.broken)
+		}
 		finish(commands, fmt.Errorf("%w: %w", ErrUnavailable, b.broken))
 		return nil
 	}
@@ -106,20 +108,25 @@ func (l *lane) commit(b *batch, commands []*command) (lockedOut []*command) {
 		finish(commands, nil)
 		return nil
 	}
-	l.abort(b.ctx)
-	switch {
-	case sqlState(err) == "" || database.Unavailable(err):
-		for name := range b.workspaces {
-			l.doubted.Store(name, new(b.transaction))
-		}
-		finish(commands, fmt.Errorf("%w: %w", ErrUncertain, err))
-	case len(commands) == 1:
-		finish(commands, fmt.Errorf("the database refused the record: %w", err))
-	default: // one command's rows were refused, and it must fail alone
-		half := len(commands) / 2
-		lockedOut = append(l.run(commands[:half]), l.run(commands[half:])...)
+	if l.abort(b.ctx); isRefusal(err) {
+		return l.findRefused(commands, err)
 	}
-	return lockedOut
+	for name := range b.workspaces {
+		l.doubted.Store(name, new(b.transaction))
+	}
+	finish(commands, fmt.Errorf("%w: %w", ErrUncertain, err))
+	return nil
+}
+
+func isRefusal(err error) bool { return sqlState(err) != "" && !database.Unavailable(err) }
+
+// findRefused lets the command whose rows were refused fail alone.
+func (l *lane) findRefused(commands []*command, refusal error) (lockedOut []*command) {
+	if half := len(commands) / 2; half > 0 {
+		return append(l.run(commands[:half]), l.run(commands[half:])...)
+	}
+	finish(commands, fmt.Errorf("the database refused the record: %w", refusal))
+	return nil
 }
 
 // fence makes a batch update the rows of workspaces with a commit in doubt. One that was sent behind a guard holds no lock

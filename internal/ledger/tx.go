@@ -24,6 +24,7 @@ type Tx struct {
 	runs       []*touched[models.Run]
 	keys       []*models.RequestKey
 	revoked    []string
+	deferred   deferred
 	events     []*models.Event
 	topics     []key
 	unlogged   bool // something changed that has no event
@@ -220,23 +221,19 @@ func (tx *Tx) Announce(topic string) {
 // to operations, runs, keys and events, and must not change an open operation or run. Each query is a round trip under the lock.
 func (tx *Tx) DB() *gorm.DB {
 	if b := tx.batch; tx.db == nil {
-		if b.presumed != nil {
-			b.broken = errNotRemembered
-		} else if b.broken == nil {
-			b.openSavepoint()
-		}
+		b.sendDeferred(b.openSavepoint) // in that order, or this command's failure would undo the others' writes
 		tx.db = b.lane.gorm(b.ctx, b.broken)
 	}
 	return tx.db
 }
 
 // openSavepoint releases the last command's in the same round trip. The commit releases the very last.
-func (b *batch) openSavepoint() {
-	statement := "SAVEPOINT command"
+func (b *batch) openSavepoint(s *script) {
 	if b.hasSavepoint {
-		statement = "RELEASE command; " + statement
+		s.queue("RELEASE command")
 	}
-	b.broken, b.hasSavepoint = b.lane.exec(b.ctx, statement), true
+	s.queue("SAVEPOINT command")
+	b.hasSavepoint = true
 }
 
 func (tx *Tx) closeSavepoint(keep bool) {

@@ -1,0 +1,45 @@
+package boundary
+
+import (
+	"github.com/shopspring/decimal"
+
+	"countersign/internal/assess"
+	"countersign/internal/decide"
+	"countersign/models"
+)
+
+// usedOf is what other operations count against a limit. That is the same for all that are not counted yet.
+func (c commit) usedOf(limit assess.Limit, op *models.Operation) (decimal.Decimal, error) {
+	query := models.ChargedSince(op, limit.Bucket, c.Now.Add(-limit.Period))
+	if op.Charged {
+		return c.Number(query)
+	}
+	return c.Total(string(limit.Bucket), query)
+}
+
+// charge counts an open operation against the limits that it falls under.
+func (c commit) charge(op *models.Operation, e *exam) {
+	for _, limit := range e.Limits {
+		write := models.AddCharge(op, models.Charge{Bucket: limit.Bucket, Amount: limit.Amount, Sums: limit.Sums})
+		if op.Charged { // against this limit, or only against others
+			c.DeferChange(write)
+		} else {
+			c.DeferRaise(write, string(limit.Bucket), limit.Amount)
+		}
+	}
+	op.Charged = op.Charged || len(e.Limits) > 0
+}
+
+// followCharges lets a call that was made count as a call, and only one that took effect count in a sum.
+func (c commit) followCharges(op *models.Operation, from models.State) {
+	switch confirmed := op.State == models.Confirmed; {
+	case !op.Charged:
+	case op.State == models.Sent:
+		c.Defer(models.SendCharges(op))
+	case confirmed && !from.Ended():
+		c.Defer(models.SettleCharges(op, true, true))
+	case op.State.Ended():
+		made := confirmed || op.State == models.Failed && !decide.ServerUnavailable.In(op.ReasonCodes)
+		c.DeferChange(models.SettleCharges(op, made, confirmed))
+	}
+}
