@@ -85,6 +85,8 @@ type Tally struct {
 	Operations int64 `json:"operations,omitzero"`
 	Waiting    int   `json:"waiting,omitzero"`
 	Used       Usage `json:"used,omitzero"`
+	// Obliged says that it has stored an obligation, which it may still owe.
+	Obliged bool `json:"obliged,omitzero"`
 }
 
 // Escalation is one step of a run's escalation path.

@@ -33,11 +33,15 @@ type likeCalls struct {
 // RunRecord tells a run in one sentence: what was stopped and why, then what went ahead. The query says which
 // operations the reader may see.
 func RunRecord(visible *gorm.DB, run *Run) (string, error) {
+	const nothing = "No tool call was proposed."
+	if run.Operations == 0 {
+		return nothing, nil
+	}
 	var groups []likeCalls
 	err := LatestInRun(visible, run).Select("count(*) AS calls, min(id) AS first").Group("tool, decision, state").
 		Order("decision = 'allow' AND state = 'confirmed', first").Scan(&groups).Error
 	if err != nil || len(groups) == 0 {
-		return "No tool call was proposed.", err
+		return nothing, err
 	}
 	shown := groups[:min(len(groups), maxRecordClauses)]
 	clauses := make([]string, 0, len(shown)+1)

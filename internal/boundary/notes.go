@@ -125,7 +125,7 @@ func (c commit) storeNote(who bearer, runID string, order NoteOrder) (string, er
 	if order.Lifetime > 0 {
 		note.ExpiresAt = new(c.Now.Add(order.Lifetime))
 	}
-	run.ActiveAt = c.Now
+	run.ActiveAt, run.Obliged = c.Now, run.Obliged || note.Kind == models.Obligation
 	return note.ID, cmp.Or(c.DB().Create(note).Error, c.logNote(models.EventNoteStored, who, note))
 }
 
@@ -212,6 +212,9 @@ func (c commit) logNote(kind models.EventKind, who bearer, note *models.Note) er
 }
 
 func (c commit) mustOweNothing(run *models.Run) error {
+	if !run.Obliged {
+		return nil
+	}
 	owed, err := models.ObligationsOf(c.DB().Select("id").Where("run_id = ?", run.ID), run.Workspace, run.Actor)
 	if err == nil && len(owed) > 0 {
 		return refuse(Conflict, "open_obligation", "the run cannot finish as a success while the obligation %s is open; fulfil it, or finish the run as failed", owed[0].ID)

@@ -34,7 +34,7 @@ func (b *Boundary) OpenRun(ctx context.Context, agent Agent, order RunOrder, key
 		return nil, err
 	}
 	var id string
-	err := b.commitAs(ctx, agent, ledger.Needs{}, func(c commit, who bearer) (err error) {
+	err := b.commitAs(ctx, agent, ledger.Needs{NewRun: true}, func(c commit, who bearer) (err error) {
 		if who.Delegated() {
 			return errDelegated("open a run")
 		}

@@ -68,6 +68,7 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 		Options: options, out: out, listening: listening, transport: http.DefaultTransport.(*http.Transport).Clone(),
 		definitions: map[string][]byte{}, underWay: map[*message]context.CancelFunc{},
 	}
+	b.transport.MaxIdleConns, b.transport.MaxIdleConnsPerHost = maxUnderWay, maxUnderWay
 	defer b.transport.CloseIdleConnections()
 	err := b.read(ctx, in)
 	stopListening()

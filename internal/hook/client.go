@@ -25,8 +25,14 @@ const (
 	maxAnswer    = 32 << 20
 )
 
-// A redirect could carry the token, or the decision, to somewhere else.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = newClient()
+
+func newClient() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // an editor's agent has many calls under way
+	// A redirect could carry the token, or the decision, to somewhere else.
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
 
 type request struct {
 	method, path string

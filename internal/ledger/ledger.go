@@ -40,6 +40,7 @@ type Needs struct {
 	Operation    string
 	Run          string
 	ImplicitRun  string // of this credential
+	NewRun       bool   // it makes one, and reads none
 	Fingerprints [][]byte
 	Key          []byte
 	Revocation   string // of this credential

@@ -83,7 +83,7 @@ func (b *batch) presume(commands []*command) bool {
 	for _, cmd := range commands {
 		known := m.workspaces[cmd.workspace]
 		// A command that names no record works on the tables that are not batched.
-		if known == nil || cmd.needs.Operation == "" && cmd.needs.Run == "" && cmd.needs.ImplicitRun == "" {
+		if known == nil || cmd.needs.Operation == "" && cmd.needs.Run == "" && cmd.needs.ImplicitRun == "" && !cmd.needs.NewRun {
 			return false
 		}
 		if b.workspaces[cmd.workspace] == nil {

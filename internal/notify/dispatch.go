@@ -20,7 +20,7 @@ const (
 type dispatcher struct {
 	service *Service
 	senders sync.WaitGroup
-	freed   chan struct{}
+	wakeUps chan struct{}
 
 	mu        sync.Mutex
 	busy      int
@@ -28,7 +28,7 @@ type dispatcher struct {
 }
 
 func newDispatcher(s *Service) *dispatcher {
-	return &dispatcher{service: s, freed: make(chan struct{}, 1), byChannel: map[models.Lane]int{}}
+	return &dispatcher{service: s, wakeUps: make(chan struct{}, 1), byChannel: map[models.Lane]int{}}
 }
 
 func (d *dispatcher) dispatch(ctx context.Context) (more bool, err error) {
@@ -53,8 +53,13 @@ func (d *dispatcher) dispatch(ctx context.Context) (more bool, err error) {
 func (d *dispatcher) send(ctx context.Context, channel models.Lane, lease *models.Lease) {
 	warn(ctx, "sending notices on "+channel.Channel+" of "+channel.Workspace, d.service.takeTurn(ctx, lease))
 	d.count(channel, -1)
+	d.wake()
+}
+
+// wake says that a sender is free, or that notices have been queued.
+func (d *dispatcher) wake() {
 	select {
-	case d.freed <- struct{}{}:
+	case d.wakeUps <- struct{}{}:
 	default:
 	}
 }

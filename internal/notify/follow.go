@@ -17,12 +17,15 @@ const (
 )
 
 // follow moves each cursor that is behind by one step, so that a long log holds up no other.
-func (s *Service) follow(ctx context.Context) (more bool, err error) {
+func (s *Service) follow(ctx context.Context, queued func()) (more bool, err error) {
 	cursors, err := models.NoticeCursorsBehind(s.store(ctx))
 	for _, cursor := range cursors {
 		next, deliveries, failure := s.step(ctx, cursor)
 		if failure == nil {
 			failure = cursor.MoveTo(s.store(ctx), next, deliveries)
+		}
+		if failure == nil && len(deliveries) > 0 {
+			queued()
 		}
 		warn(ctx, "queueing the notices of "+cursor.Workspace, failure)
 		more = more || failure == nil && next.Seq < next.Head

@@ -85,8 +85,9 @@ func New(db *database.DB, b *boundary.Boundary, options Options) *Service {
 func (s *Service) Run(ctx context.Context) {
 	d := newDispatcher(s)
 	var loops sync.WaitGroup
-	loops.Go(func() { repeat(ctx, "queueing notices", s.options.Timing.Poll, nil, s.follow) })
-	loops.Go(func() { repeat(ctx, "sending notices", s.options.Timing.Poll, d.freed, d.dispatch) })
+	follow := func(ctx context.Context) (bool, error) { return s.follow(ctx, d.wake) }
+	loops.Go(func() { repeat(ctx, "queueing notices", s.options.Timing.Poll, nil, follow) })
+	loops.Go(func() { repeat(ctx, "sending notices", s.options.Timing.Poll, d.wakeUps, d.dispatch) })
 	loops.Go(func() { repeat(ctx, "pruning notices", pruneEvery, nil, s.prune) })
 	loops.Wait()
 	d.senders.Wait()
