@@ -45,6 +45,11 @@ func (r *rig) fromDatabase(db *database.DB) digestOf {
 
 // cycle proposes, posts the form and polls to the result. Its latency is from posting the form to the waiting agent's result.
 func (r *rig) cycle(browser http.Header, shown digestOf) work {
+	return r.cycleAt(r.node.URL, browser, shown)
+}
+
+// cycleAt has the agent poll at any node.
+func (r *rig) cycleAt(polledAt string, browser http.Header, shown digestOf) work {
 	agent := r.payment("").header()
 	return func(n int64) (time.Duration, error) {
 		id, err := r.block(n)
@@ -54,7 +59,7 @@ func (r *rig) cycle(browser http.Header, shown digestOf) work {
 		var heard time.Time
 		polled := make(chan error, 1)
 		go func() {
-			_, err := request(http.MethodGet, r.node.URL+"/api/v1/operations/"+id+"?wait=50", "", agent, http.StatusOK, echoed(n), isConfirmed)
+			_, err := request(http.MethodGet, polledAt+"/api/v1/operations/"+id+"?wait=50", "", agent, http.StatusOK, echoed(n), isConfirmed)
 			heard = time.Now()
 			polled <- err
 		}()

@@ -53,7 +53,7 @@ func (r *rig) timeCommands() error {
 		}
 		r.report.note(c.what+" "+r.size(), "%.0f ms", milliseconds(took))
 	}
-	return r.timeBackup()
+	return errors.Join(r.timeOverAll("reindex", r.program.Command("reindex", "--workspace", workspace), 0), r.timeBackup())
 }
 
 func (r *rig) timeBackup() (err error) {

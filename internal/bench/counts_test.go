@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"countersign/handlers/rest"
 	"countersign/internal/ledger"
 	"countersign/internal/testkit/dbtest"
 	"countersign/internal/testkit/stack"
@@ -36,10 +37,12 @@ func startCounted(t *testing.T) *counted {
 	tools := toolserver.Start(t)
 	tools.Add(toolserver.Tool{Name: "pay"})
 	tools.Add(toolserver.Tool{Name: "cancel"})
+	tools.Add(toolserver.Tool{Name: "pay_limited"})
 	c := &counted{direct: dbtest.URL(t)}
 	c.proxy = dbtest.NewProxy(t, c.direct)
 	c.Stack = stack.On(t, c.proxy.URL)
-	c.Apply(shape{}.file(workspace, tools.URL))
+	limited := shape{additions: additions{rules: "  - {name: daily, tools: bank.pay_limited, limit: {calls: 1000000, period: 1d}, approvals: 1}\n"}}
+	c.Apply(limited.file(workspace, tools.URL))
 	c.agent, c.owner = c.Token("clerk"), c.SignIn(owner)
 	c.owner.Client.CheckRedirect = client.CheckRedirect
 	c.Ledger.Observe(func(ledger.Commit) { c.commits.Add(1) })
@@ -66,6 +69,24 @@ type step struct {
 var steps = []step{
 	{"an allowed call", 2, 2, func(c *counted) func() { return func() { c.propose("bank.pay", models.Confirmed) } }},
 	{"a blocked call", 1, 1, func(c *counted) func() { return func() { c.propose("bank.cancel", models.Blocked) } }},
+	{"a call under a limit", 2, 5, func(c *counted) func() { return func() { c.propose("bank.pay_limited", models.Confirmed) } }},
+	{"a delegate's call", 2, 2, func(c *counted) func() {
+		delegate := c.Agent(stack.Into[rest.DelegatedToken](c.T, c.agent.Post("/credentials", "{}")).Token)
+		pay := func() {
+			require.Equal(c.T, models.Confirmed, delegate.Propose("bank.pay", call{}.arguments(serial.Add(1))).State)
+		}
+		pay()
+		return pay
+	}},
+	{"a preflight of 100 calls", 1, 1, func(c *counted) func() {
+		return func() { require.Equal(c.T, http.StatusOK, c.agent.Post("/preflight", plan(100)).Status) }
+	}},
+	{"a run, opened and finished", 2, 6, func(c *counted) func() {
+		return func() {
+			_, id := c.agent.OpenRun("{}")
+			require.Equal(c.T, http.StatusOK, c.agent.Post("/runs/"+id+"/finish", "").Status)
+		}
+	}},
 	{"a poll", 0, 2, func(c *counted) func() {
 		id := c.propose("bank.cancel", models.Blocked)
 		return func() { c.agent.Get("/operations/" + id) }

@@ -58,9 +58,16 @@ func (b *bench) features() error {
 		if err != nil {
 			return err
 		}
+		issued, err := r.ask(http.MethodPost, "/credentials", "{}")
+		if err != nil {
+			return err
+		}
+		delegated := r.payment("")
+		delegated.token = between(issued, `"token":"`)
 		return r.againstPlainWrites(
 			feature{"Reads", r.allowed(r.callOf("bank.pay_0")), 1},
 			feature{"Writes under an idempotency key", r.keyed(), 1},
+			feature{"Writes by a delegated token", r.allowed(delegated), 1},
 			feature{"Writes with a precondition and a read-back", r.allowed(r.callOf("bank.pay_1")), 1},
 			feature{"Writes that count against one limit", r.allowed(r.callOf("bank.pay_2")), 1},
 			feature{"Writes in runs of six, opened and finished", inRuns(r.runOf("bank.pay")), callsPerRun},

@@ -130,3 +130,17 @@ func (b *bench) alternate(callers int, loads ...work) ([]measure, error) {
 	}
 	return medians, nil
 }
+
+// compare reports each load but the first, which is their yardstick, with many callers and with one.
+func (b *bench) compare(yardstick string, loads []work, names ...string) error {
+	busy, err := b.alternate(clients, loads...)
+	if err != nil {
+		return err
+	}
+	alone, err := b.alternate(1, loads...)
+	for i := 1; err == nil && i < len(loads); i++ {
+		b.report.note(names[i-1], "%.2f of %s rate (%.0f/s); alone, %.1f times its time (%.1f ms)",
+			busy[i].rate/busy[0].rate, yardstick, busy[i].rate, alone[i].median/alone[0].median, alone[i].median)
+	}
+	return err
+}

@@ -59,13 +59,17 @@ func (b *bench) requests() error {
 	})
 }
 
+func plan(size int) string {
+	calls := make([]string, size)
+	for i := range calls {
+		calls[i] = `{"tool":"bank.pay","arguments":` + call{}.arguments(serial.Add(1)) + "}"
+	}
+	return `{"calls":[` + strings.Join(calls, ",") + "]}"
+}
+
 func (r *rig) preflight(size int) work {
 	return func(int64) (time.Duration, error) {
-		calls := make([]string, size)
-		for i := range calls {
-			calls[i] = `{"tool":"bank.pay","arguments":` + call{}.arguments(serial.Add(1)) + "}"
-		}
-		_, err := r.ask(http.MethodPost, "/preflight", `{"calls":[`+strings.Join(calls, ",")+"]}", `"would_be":"sent"`)
+		_, err := r.ask(http.MethodPost, "/preflight", plan(size), `"would_be":"sent"`)
 		return 0, err
 	}
 }

@@ -48,7 +48,11 @@ func serveProxy(address, to string) error {
 	}
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 10_000, DisableCompression: true}
-	return listen(address, proxy)
+	return listen(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Or a long answer can close the request's body before the transport has seen its end, which breaks the connection.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
 }
 
 func toolNames(extra int) []string {

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+)
+
+const (
+	manyWorkspaces = 32
+	waitingPolls   = 5000
+)
+
+// crowds measures many workspaces, two nodes and many waiting polls, each against one workspace on one node.
+func (b *bench) crowds() error {
+	return b.withRig(shape{}, func(r *rig) (err error) {
+		one := r.payment(usualRevision)
+		spread := make([]call, manyWorkspaces)
+		for i := range spread {
+			spread[i] = one
+			if spread[i].token, err = r.addWorkspace(fmt.Sprint(workspace, i)); err != nil {
+				return err
+			}
+		}
+		m, err := b.alternate(clients, r.allowed(one), r.allowed(spread...))
+		if err != nil {
+			return err
+		}
+		b.report.atLeast("32 workspaces at once", m[1].rate/m[0].rate, 0.9, "%.2f of one workspace's rate", m[1].rate/m[0].rate)
+		if err := r.withPollsWaiting(one); err != nil {
+			return err
+		}
+		second, err := r.startNode()
+		if err != nil {
+			return err
+		}
+		other := one
+		other.url = second.URL
+		if m, err = b.alternate(clients, r.allowed(one), r.allowed(one, other)); err != nil {
+			return err
+		}
+		b.report.note("Two nodes sharing one workspace and the same cores", "%.2f of one node's rate", m[1].rate/m[0].rate)
+		browser, err := r.signIn()
+		if err != nil {
+			return err
+		}
+		cycles := []work{r.cycle(browser, r.fromPage(browser)), r.cycleAt(second.URL, browser, r.fromPage(browser))}
+		return b.compare("one node's", cycles, "Approval cycles whose agent polls another node")
+	})
+}
+
+func (r *rig) withPollsWaiting(c call) error {
+	ids := make([]string, waitingPolls)
+	for i := range ids {
+		var err error
+		if ids[i], err = r.block(serial.Add(1)); err != nil {
+			return err
+		}
+	}
+	var without, with []float64
+	for range r.rounds {
+		for _, polled := range [][]string{nil, ids} {
+			stop := r.poll(polled)
+			r.awaitQuiet()
+			m, err := drive(r.ctx, clients, r.round, r.allowed(c))
+			stop()
+			if err = cmp.Or(err, r.awaitRest()); err != nil {
+				return err
+			} else if polled == nil {
+				without = append(without, m.rate)
+			} else {
+				with = append(with, m.rate)
+			}
+		}
+	}
+	kept := quantile(with, 0.5) / quantile(without, 0.5)
+	r.report.atLeast("Calls with 5,000 polls waiting", kept, 0.9, "%.2f of their rate", kept)
+	return nil
+}
+
+// poll keeps a poll waiting on each operation until stopped.
+func (r *rig) poll(ids []string) (stop func()) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	var polls sync.WaitGroup
+	for _, id := range ids {
+		polls.Go(func() {
+			for ctx.Err() == nil {
+				request, _ := http.NewRequestWithContext(ctx, http.MethodGet, r.node.URL+"/api/v1/operations/"+id+"?wait=50", nil)
+				request.Header = r.payment("").header()
+				if response, err := client.Do(request); err == nil {
+					_, _ = io.Copy(io.Discard, response.Body)
+					_ = response.Body.Close()
+				}
+			}
+		})
+	}
+	return func() { cancel(); polls.Wait() }
+}

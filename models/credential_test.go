@@ -1,0 +1,34 @@
+package models_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"countersign/internal/testkit/dbtest"
+	"countersign/models"
+)
+
+func TestRevokingReadsOnlyATokenAndItsDescendants(t *testing.T) {
+	t.Parallel()
+	db := dbtest.New(t)
+	for _, workspace := range []string{"a", "b"} {
+		require.NoError(t, models.EnsureWorkspace(db.Gorm, workspace))
+		require.NoError(t, db.Gorm.Exec(`INSERT INTO credentials SELECT ?, 'tok_' || n, '', '', '', '', NULL,
+			jsonb_build_array('{"id":"root"}'::jsonb, jsonb_build_object('id', 'tok_' || n / 2)), '', '', now() FROM generate_series(1, 5000) n`, workspace).Error)
+	}
+	require.NoError(t, db.RefreshPlans(t.Context()))
+	tx := db.Gorm.Begin()
+	defer tx.Rollback()
+	require.NoError(t, tx.Exec("SET LOCAL plan_cache_mode = force_generic_plan").Error)
+	rowsRead := func() (rows int) {
+		require.NoError(t, tx.Raw(`SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'credentials%'`).Scan(&rows).Error)
+		return rows
+	}
+	before := rowsRead()
+	revoked, err := models.RevokeCredential(tx, "a", "tok_2000", time.Now())
+	require.NoError(t, err)
+	require.ElementsMatch(t, []string{"tok_2000", "tok_4000", "tok_4001"}, revoked)
+	require.Less(t, rowsRead()-before, 10)
+}
