@@ -49,7 +49,6 @@ CREATE TABLE credentials (
     PRIMARY KEY (workspace, id)
 );
 CREATE INDEX credentials_by_hash ON credentials (hash);
-CREATE INDEX credentials_by_ancestor ON credentials USING gin (ancestors jsonb_path_ops) WITH (fastupdate = off) WHERE revoked_at IS NULL;
 
 CREATE TABLE pauses (
     workspace text COLLATE "C" NOT NULL REFERENCES workspaces,

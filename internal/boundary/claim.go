@@ -24,6 +24,9 @@ func (b *Boundary) Claim(ctx context.Context, agent Agent, id, key string) (answ
 		var claimed bool
 		var again retry
 		op, _, err := b.passGateUnder(ctx, who.auth, stored, func(c commit, op *models.Operation, e *exam) (_ *attempt, err error) {
+			if c.revokedSinceRead(who.Credential) {
+				return nil, errStale
+			}
 			claimed, again, err = c.claim(who, op, e, key)
 			return nil, err
 		})

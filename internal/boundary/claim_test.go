@@ -77,3 +77,18 @@ func TestASecondReportDoesNotGetRoundTheReadBack(t *testing.T) {
 	expect(t, clerk.Post(path+"/report", `{"outcome":"failed"}`), http.StatusOK, models.Failed)
 	expect(t, clerk.Post(path+"/report", `{"outcome":"confirmed"}`), http.StatusOK, models.Failed)
 }
+
+func TestAClaimIsNotReplayedToADelegateThatWasRevokedMeanwhile(t *testing.T) {
+	s := startShop(t, "{name: host.run,", `{name: host.run, precondition: {tool: shop.look, arguments: {}, holds: "true"},`)
+	parent := s.Token("clerk")
+	child := s.delegate(parent, `{}`)
+	path := "/operations/" + expect(t, child.Propose("host.run", `{}`), http.StatusAccepted, models.Prepared).ID + "/claim"
+	expect(t, child.Keyed("a").Post(path, ""), http.StatusOK, models.Sent)
+
+	lookUps, release, again := len(s.tools.Calls("look")), s.tools.Hold("look"), make(chan stack.Reply)
+	go func() { again <- child.Keyed("a").Post(path, "") }()
+	eventually(t, func() bool { return len(s.tools.Calls("look")) > lookUps })
+	s.revokeDelegated(parent, child)
+	release()
+	problem(t, <-again, http.StatusUnauthorized, "invalid_token")
+}

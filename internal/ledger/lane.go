@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,6 +22,9 @@ const (
 	maxTransaction   = 30 * time.Second
 	lockNotAvailable = "55P03"
 )
+
+// passingStates fail a statement through no fault of its rows: it waited too long, was cancelled, or met a deadlock.
+var passingStates = []string{lockNotAvailable, "57014", "40P01"}
 
 // lane is one connection on which batches commit, one after another.
 type lane struct {
@@ -114,6 +118,7 @@ func (l *lane) commit(b *batch, commands []*command) (lockedOut []*command) {
 	for name := range b.workspaces {
 		l.doubted.Store(name, new(b.transaction))
 	}
+	l.watchers.wakeInDoubt(b.topics)
 	finish(commands, fmt.Errorf("%w: %w", ErrUncertain, err))
 	return nil
 }
@@ -122,11 +127,15 @@ func isRefusal(err error) bool { return sqlState(err) != "" && !database.Unavail
 
 // findRefused lets the command whose rows were refused fail alone.
 func (l *lane) findRefused(commands []*command, refusal error) (lockedOut []*command) {
-	if half := len(commands) / 2; half > 0 {
-		return append(l.run(commands[:half]), l.run(commands[half:])...)
+	switch half := len(commands) / 2; {
+	case slices.Contains(passingStates, sqlState(refusal)):
+		finish(commands, fmt.Errorf("%w: %w", ErrUnavailable, refusal))
+	case half == 0:
+		finish(commands, fmt.Errorf("the database refused the record: %w", refusal))
+	default:
+		lockedOut = append(l.run(commands[:half]), l.run(commands[half:])...)
 	}
-	finish(commands, fmt.Errorf("the database refused the record: %w", refusal))
-	return nil
+	return lockedOut
 }
 
 // fence makes a batch update the rows of workspaces with a commit in doubt. One that was sent behind a guard holds no lock

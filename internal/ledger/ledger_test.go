@@ -280,3 +280,26 @@ func TestARevocationIsSeenInItsOwnBatchAndFromMemory(t *testing.T) {
 	require.NoError(t, errors.Join(addUse(l, "a", runID), look()))
 	require.Equal(t, [2]bool{false, true}, seen)
 }
+
+func TestACommitInDoubtWakesItsWatchers(t *testing.T) {
+	t.Parallel()
+	proxy := dbtest.NewProxy(t, dbtest.URL(t))
+	l := start(t, dbtest.Open(t, proxy.URL), "a")
+	changed, stop := l.Watch("a", ledger.AuthorityTopic)
+	defer stop()
+	require.NoError(t, do(l, "a", note("first")))
+	proxy.LoseNextCommitAnswer()
+	require.ErrorIs(t, do(l, "a", func(tx *ledger.Tx) error { tx.AuthorityChanged(); return nil }), ledger.ErrUncertain)
+	require.Len(t, changed, 1)
+}
+
+func TestALockThatTimesOutIsWorthAnotherTry(t *testing.T) {
+	t.Parallel()
+	db := dbtest.New(t)
+	l, maintenance := start(t, db, "a"), db.Gorm.Begin()
+	require.NoError(t, maintenance.Exec("LOCK events").Error)
+	require.ErrorIs(t, do(l, "a", note("held up")), ledger.ErrUnavailable)
+	require.NoError(t, maintenance.Rollback().Error)
+	require.NoError(t, do(l, "a", note("later")))
+	require.Equal(t, []string{"later"}, authors(t, db, "a"))
+}

@@ -36,7 +36,7 @@ func (tx *Tx) DeferRaise(write models.Statement, total string, by decimal.Decima
 	tx.deferred.raises = append(tx.deferred.raises, raise{total, by})
 }
 
-// DeferChange is Defer for a write that could change any total.
+// DeferChange is Defer for a write that could change any total. This command sees it too, at the cost of a savepoint.
 func (tx *Tx) DeferChange(write models.Statement) {
 	tx.Defer(write)
 	tx.deferred.unknown = true
@@ -44,6 +44,9 @@ func (tx *Tx) DeferChange(write models.Statement) {
 
 // Total is Number, read once a batch for each name.
 func (tx *Tx) Total(name string, query models.Statement) (total decimal.Decimal, err error) {
+	if tx.deferred.unknown {
+		return tx.Number(query)
+	}
 	at := key{tx.Workspace.Name, name}
 	total, known := tx.batch.totals[at]
 	if !known {
@@ -55,6 +58,10 @@ func (tx *Tx) Total(name string, query models.Statement) (total decimal.Decimal,
 
 // Number runs a query that gives one number as text, or no row for zero.
 func (tx *Tx) Number(query models.Statement) (number decimal.Decimal, _ error) {
+	if tx.deferred.unknown {
+		tx.DB()
+		tx.batch.writes, tx.deferred.writes = tx.deferred.writes, nil
+	}
 	tx.batch.sendDeferred(func(s *script) {
 		s.queue(query.SQL, query.Arguments...)
 		s.into(&number)

@@ -34,13 +34,20 @@ func TestATotalFollowsExactlyTheCommandsThatSucceed(t *testing.T) {
 		add(8, succeed),
 		add(16, func(tx *ledger.Tx) error {
 			tx.DeferChange(models.Statement{SQL: "DELETE FROM coins WHERE worth = 8"})
-			return nil
+			own, err := tx.Total("coins", sum)
+			seen[-16] = own.IntPart()
+			return err
+		}),
+		add(20, func(tx *ledger.Tx) error {
+			tx.DeferChange(models.Statement{SQL: "DELETE FROM coins"})
+			_, err := tx.Total("coins", sum)
+			return errors.Join(err, failure)
 		}),
 		add(32, succeed))
 	for i, err := range errs {
-		require.Equal(t, i == 1 || i == 2, err != nil, "command %d: %v", i, err)
+		require.Equal(t, i == 1 || i == 2 || i == 5, err != nil, "command %d: %v", i, err)
 	}
-	require.Equal(t, map[int64]int64{1: 0, 2: 1, 4: 1, 8: 1, 16: 9, 32: 17}, seen)
+	require.Equal(t, map[int64]int64{1: 0, 2: 1, 4: 1, 8: 1, 16: 9, -16: 17, 20: 17, 32: 17}, seen)
 
 	errs = inOneBatch(start(t, db), "a", add(64, succeed), add(1000, succeed), add(128, func(tx *ledger.Tx) error { return tx.DB().Exec("SELECT").Error }))
 	require.NoError(t, errors.Join(errs[0], errs[2]), "a write that is refused in the middle of a batch fails only its own command")

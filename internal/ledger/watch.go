@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -42,14 +43,16 @@ func (b *batch) changeTo(topic key) *Change {
 
 // watchers wakes waiting requests.
 type watchers struct {
-	origin string // tells this process's announcements from others'
+	origin atomic.Pointer[string] // tells this process's announcements from others'
 
 	mu      sync.Mutex
 	byTopic map[key]map[chan *Change]bool
 }
 
 func newWatchers() *watchers {
-	return &watchers{origin: rand.Text(), byTopic: map[key]map[chan *Change]bool{}}
+	w := &watchers{byTopic: map[key]map[chan *Change]bool{}}
+	w.origin.Store(new(rand.Text()))
+	return w
 }
 
 // Watch returns a channel that receives when the topic may have changed. It holds no connection.
@@ -93,6 +96,14 @@ func (w *watchers) wake(topics []key, changeTo func(key) *Change) {
 	}
 }
 
+func readAgain(key) *Change { return nil }
+
+// wakeInDoubt is for a commit that was not acknowledged. If it lands only later, its announcements pass for another node's.
+func (w *watchers) wakeInDoubt(topics []key) {
+	w.origin.Store(new(rand.Text()))
+	w.wake(topics, readAgain)
+}
+
 func (w *watchers) wakeAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -109,7 +120,7 @@ func (w *watchers) announce(s *script, topics []key) {
 	}
 	messages := make([]string, len(topics))
 	for i, at := range topics {
-		messages[i] = w.origin + " " + at.workspace + " " + at.id
+		messages[i] = *w.origin.Load() + " " + at.workspace + " " + at.id
 	}
 	s.queue("SELECT count(pg_notify('"+channel+"', message)) FROM unnest($1::text[]) message "+unlessMisled, messages)
 }
@@ -153,8 +164,8 @@ func (l *Ledger) receive(ctx context.Context, conn *pgx.Conn) error {
 		defer cancel()
 		return conn.Ping(ping)
 	}
-	if parts := strings.Fields(message.Payload); len(parts) == 3 && parts[0] != l.watchers.origin {
-		l.watchers.wake([]key{{parts[1], parts[2]}}, func(key) *Change { return nil })
+	if parts := strings.Fields(message.Payload); len(parts) == 3 && parts[0] != *l.watchers.origin.Load() {
+		l.watchers.wake([]key{{parts[1], parts[2]}}, readAgain)
 	}
 	return nil
 }
