@@ -53,12 +53,12 @@ func authors(t *testing.T, db *database.DB, workspace string) (names []string) {
 	return names
 }
 
-func inOneBatch(l *ledger.Ledger, workspace string, commands ...func(*ledger.Tx) error) []error {
+func inOneBatch(l *ledger.Ledger, commands ...func(*ledger.Tx) error) []error {
 	var calls []func() error
 	for _, command := range commands {
-		calls = append(calls, func() error { return do(l, workspace, command) })
+		calls = append(calls, func() error { return do(l, "a", command) })
 	}
-	return together(l, workspace, calls...)
+	return together(l, "a", calls...)
 }
 
 // together queues commands behind one that waits for them, and returns their errors.
@@ -100,7 +100,7 @@ func TestAppendsAtOnceFromTwoNodesMakeOneGaplessLog(t *testing.T) {
 func TestQueuedCommandsShareOneCommit(t *testing.T) {
 	t.Parallel()
 	db := dbtest.New(t)
-	require.NoError(t, errors.Join(inOneBatch(start(t, db, "a"), "a", note("1"), note("2"), note("3"))...))
+	require.NoError(t, errors.Join(inOneBatch(start(t, db, "a"), note("1"), note("2"), note("3"))...))
 	var transactions int
 	require.NoError(t, db.Gorm.Raw("SELECT count(DISTINCT xmin::text) FROM events").Scan(&transactions).Error)
 	require.Equal(t, 1, transactions)
@@ -116,7 +116,7 @@ func TestABadCommandFailsAloneAndLeavesNothing(t *testing.T) {
 			return errors.Join(models.ReplaceMembers(tx.DB(), "a", []string{"bad@example.com"}), then(tx))
 		}
 	}
-	errs := inOneBatch(start(t, db, "a"), "a",
+	errs := inOneBatch(start(t, db, "a"),
 		note("1"), half(func(*ledger.Tx) error { return errors.New("no") }),
 		note("2"), half(func(*ledger.Tx) error { panic("no") }),
 		note("3"), half(func(tx *ledger.Tx) error { return tx.DB().Exec("SELECT 1/0").Error }),
@@ -243,7 +243,7 @@ func TestABatchFromMemoryOverSeveralWorkspacesSeesAnotherNodesCommit(t *testing.
 func TestAFailureThatACommandOverlooksIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	db := dbtest.New(t)
-	errs := inOneBatch(start(t, db, "a"), "a",
+	errs := inOneBatch(start(t, db, "a"),
 		func(tx *ledger.Tx) error { return models.ReplaceMembers(tx.DB(), "a", []string{"ann@example.com"}) },
 		func(tx *ledger.Tx) error { tx.DB().Exec("SELECT 1/0"); return nil })
 	for _, err := range errs {

@@ -27,7 +27,7 @@ func TestATotalFollowsExactlyTheCommandsThatSucceed(t *testing.T) {
 		}
 	}
 	succeed := note("")
-	errs := inOneBatch(start(t, db, "a"), "a",
+	errs := inOneBatch(start(t, db, "a"),
 		add(1, succeed),
 		add(2, func(*ledger.Tx) error { return failure }),
 		add(4, func(tx *ledger.Tx) error { return errors.Join(tx.DB().Exec("SELECT").Error, failure) }),
@@ -49,7 +49,7 @@ func TestATotalFollowsExactlyTheCommandsThatSucceed(t *testing.T) {
 	}
 	require.Equal(t, map[int64]int64{1: 0, 2: 1, 4: 1, 8: 1, 16: 9, -16: 17, 20: 17, 32: 17}, seen)
 
-	errs = inOneBatch(start(t, db), "a", add(64, succeed), add(1000, succeed), add(128, func(tx *ledger.Tx) error { return tx.DB().Exec("SELECT").Error }))
+	errs = inOneBatch(start(t, db), add(64, succeed), add(1000, succeed), add(128, func(tx *ledger.Tx) error { return tx.DB().Exec("SELECT").Error }))
 	require.NoError(t, errors.Join(errs[0], errs[2]), "a write that is refused in the middle of a batch fails only its own command")
 	require.ErrorContains(t, errs[1], "the database refused the record")
 	var stored string
