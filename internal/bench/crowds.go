@@ -78,6 +78,7 @@ func (r *rig) withPollsWaiting(c call) error {
 	}
 	kept := quantile(with, 0.5) / quantile(without, 0.5)
 	r.report.atLeast("Calls with 5,000 polls waiting", kept, 0.9, "%.2f of their rate", kept)
+	r.report.note("Peak memory of `serve`, allowed writes with 5,000 polls waiting", "%.0f MB", peakMemory(r.node.PID()))
 	return nil
 }
 
