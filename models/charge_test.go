@@ -26,6 +26,13 @@ func run(t *testing.T, db *gorm.DB, s models.Statement) (number decimal.Decimal)
 	return number
 }
 
+// rowsRead counts what a transaction has read of a table and its indexes.
+func rowsRead(t *testing.T, tx *gorm.DB, table string) (rows int) {
+	t.Helper()
+	require.NoError(t, tx.Raw(`SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE ?`, table+"%").Scan(&rows).Error)
+	return rows
+}
+
 // Time wanders both ways here, as it does when a rule's period is changed.
 func TestARunningTotalAlwaysEqualsTheSumOfItsCharges(t *testing.T) {
 	t.Parallel()
@@ -76,12 +83,8 @@ func TestChargesFromBeforeTheTotalsCountAndAreNotReadAgain(t *testing.T) {
 
 	tx := db.Gorm.Begin()
 	defer tx.Rollback()
-	rowsRead := func() (rows int) {
-		require.NoError(t, tx.Raw(`SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'charges%'`).Scan(&rows).Error)
-		return rows
-	}
-	before := rowsRead()
+	before := rowsRead(t, tx, "charges")
 	used := run(t, tx, models.ChargedSince(next, bucket, since.Add(10*time.Second)))
 	require.Equal(t, "7979", used.String(), "the 3,989 within the period, and the open one")
-	require.InDelta(t, 10, rowsRead()-before, 5, "only those that have left the period since the last look")
+	require.InDelta(t, 10, rowsRead(t, tx, "charges")-before, 5, "only those that have left the period since the last look")
 }

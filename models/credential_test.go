@@ -22,13 +22,9 @@ func TestRevokingReadsOnlyATokenAndItsDescendants(t *testing.T) {
 	tx := db.Gorm.Begin()
 	defer tx.Rollback()
 	require.NoError(t, tx.Exec("SET LOCAL plan_cache_mode = force_generic_plan").Error)
-	rowsRead := func() (rows int) {
-		require.NoError(t, tx.Raw(`SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'credentials%'`).Scan(&rows).Error)
-		return rows
-	}
-	before := rowsRead()
+	before := rowsRead(t, tx, "credentials")
 	revoked, err := models.RevokeCredential(tx, "a", "tok_2000", time.Now())
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{"tok_2000", "tok_4000", "tok_4001"}, revoked)
-	require.Less(t, rowsRead()-before, 10)
+	require.Less(t, rowsRead(t, tx, "credentials")-before, 10)
 }

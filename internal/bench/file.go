@@ -18,14 +18,14 @@ const (
 type additions struct{ servers, tools, rules, notices string }
 
 const (
-	agentEntry  = "  - {name: clerk, scopes: [bank:write]}\n"
+	agentEntry  = "  - {name: clerk, scopes: [bank:write], acts_for: [" + owner + "]}\n"
 	serverEntry = `  - {name: bank, url: "$TOOLS", expose: {resources: bank:write}}` + "\n"
 	toolEntries = `  - {name: bank.cancel, action: destructive, scope: bank:write, target: "{{args.account}}", consequence: "Closes {{args.account}}."}
   - {name: "*", action: write, scope: bank:write, target: "{{args.account}}", consequence: "Pays {{args.amount}} into {{args.account}}."}
   - {name: [host.Bash, host.Write], action: write, scope: bank:write, input_schema: {type: object}, duplicate_window: 0s}
 `
-	ruleEntries = `  - {name: large, tools: "*.pay*", when: args.amount > 1000, approvals: 1}
-  - {name: frozen, tools: "*.pay*", when: 'args.account.startsWith("frozen-")', deny: That account is frozen.}
+	ruleEntries = `  - {name: large, tools: [bank.*, "*.pay"], when: args.amount > 1000, approvals: 1}
+  - {name: frozen, tools: [bank.*, "*.pay"], when: 'args.account.startsWith("frozen-")', deny: That account is frozen.}
 `
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -34,14 +35,36 @@ var (
 // work is one checked unit of load. If it returns a length of time, that counts as its latency.
 type work func(n int64) (time.Duration, error)
 
-// request sends one request, and checks its status and that its answer holds some text.
-func request(method, url, body string, header http.Header, status int, holds ...string) ([]byte, error) {
-	r, err := http.NewRequest(method, url, strings.NewReader(body))
+func send(method, address, body string, header http.Header) (*http.Response, error) {
+	r, err := http.NewRequest(method, address, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	r.Header, r.GetBody = header, nil
-	response, err := client.Do(r)
+	return client.Do(r)
+}
+
+// redirected returns the query of the address that a browser is sent on to, and the headers of one that has the new cookies.
+func redirected(method, address, body string, header http.Header) (query url.Values, browser http.Header, _ error) {
+	response, err := send(method, address, body, header)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	next, err := response.Location()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s %s: %s: %w", method, address, response.Status, err)
+	}
+	browser = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	for _, cookie := range response.Cookies() {
+		browser.Add("Cookie", cookie.Name+"="+cookie.Value)
+	}
+	return next.Query(), browser, nil
+}
+
+// request sends one request, and checks its status and that its answer holds some text.
+func request(method, address, body string, header http.Header, status int, holds ...string) ([]byte, error) {
+	response, err := send(method, address, body, header)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +74,10 @@ func request(method, url, body string, header http.Header, status int, holds ...
 		return nil, err
 	}
 	if status != anyStatus && response.StatusCode != status {
-		return nil, fmt.Errorf("%s %s: %s: %.500s", method, url, response.Status, answer)
+		return nil, fmt.Errorf("%s %s: %s: %.500s", method, address, response.Status, answer)
 	}
 	if err := check(answer.Bytes(), holds...); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", method, url, err)
+		return nil, fmt.Errorf("%s %s: %w", method, address, err)
 	}
 	return answer.Bytes(), nil
 }

@@ -19,7 +19,8 @@ import (
 
 var suites = map[string]func(*bench) error{
 	"calls": (*bench).calls, "approvals": (*bench).approvals, "doors": (*bench).doors, "features": (*bench).features,
-	"requests": (*bench).requests, "relays": (*bench).relays, "notices": (*bench).notices, "large": (*bench).large, "sustained": (*bench).sustained,
+	"requests": (*bench).requests, "relays": (*bench).relays, "notices": (*bench).notices, "sign-ins": (*bench).signIns,
+	"large": (*bench).large, "sustained": (*bench).sustained,
 	"cost": (*bench).cost, "crowds": (*bench).crowds, "neighbours": (*bench).neighbours, "sizing": (*bench).sizing, "history": (*bench).history,
 }
 

@@ -42,6 +42,7 @@ func (b *bench) notices() error {
 	return b.withRig(shape{}, func(plain *rig) error {
 		return errors.Join(
 			b.withRig(hooked, func(r *rig) error { return errors.Join(r.outcomesHeard(plain, h), r.blockHeard(h)) }),
+			b.firstMessages(),
 			b.withRig(shape{env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + server.URL}}, func(r *rig) error { return r.traced(plain, h) }))
 	})
 }

@@ -44,8 +44,11 @@ func (b *bench) requests() error {
 		run := "/runs/" + between(opened, `"id":"`)
 		features := []feature{
 			{"Preflights of one call", r.preflight(1), 1},
+			{"The same through `countersign_preflight`", r.overMCP(r.node.URL+"/mcp", "tools/call", `"name":"countersign_preflight","arguments":`+plan(1), "would_be"), 1},
 			{"Calls judged in preflights of 100", r.preflight(boundary.MaxPlanCalls), boundary.MaxPlanCalls},
 			{"Polls that do not wait", r.asking(http.MethodGet, "/operations/"+waiting, "", `"state":"blocked"`), 1},
+			{"The same through `countersign_wait`", r.overMCP(r.node.URL+"/mcp", "tools/call",
+				`"name":"countersign_wait","arguments":{"id":"`+waiting+`","seconds":0}`, `"state":"blocked"`), 1},
 			{"Listings of open operations", r.asking(http.MethodGet, "/operations?state=open", "", waiting), 1},
 			{"Charges of model use", r.asking(http.MethodPost, run+"/usage", `{"model_calls":1}`, `"remaining"`), 1},
 			{"Resumptions of a run", r.asking(http.MethodGet, run+"/resume", "", `"remaining"`), 1},

@@ -116,16 +116,8 @@ func (r *rig) signIn() (http.Header, error) {
 	if err != nil {
 		return nil, err
 	}
-	const form = "application/x-www-form-urlencoded"
-	response, err := client.Post(link, form, nil)
-	if err != nil {
-		return nil, err
-	}
-	header := http.Header{"Content-Type": {form}}
-	for _, cookie := range response.Cookies() {
-		header.Add("Cookie", cookie.Name+"="+cookie.Value)
-	}
-	return header, response.Body.Close()
+	_, browser, err := redirected(http.MethodPost, link, "", http.Header{})
+	return browser, err
 }
 
 func (r *rig) withDatabase(use func(*database.DB) error) error {

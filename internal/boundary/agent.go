@@ -150,11 +150,16 @@ func (b *Boundary) commitFor(ctx context.Context, who bearer, needs ledger.Needs
 		needs.Revocation = who.ID
 	}
 	return b.commitUnder(ctx, who.auth, needs, func(c commit) error {
-		if c.revokedSinceRead(who.Credential) {
-			return errStale
-		}
-		return apply(c)
+		return c.actFor(who, apply)
 	})
+}
+
+// actFor has a delegate start over, and so be refused, if it has been revoked since it was read.
+func (c commit) actFor(who bearer, apply func(commit) error) error {
+	if c.revokedSinceRead(who.Credential) {
+		return errStale
+	}
+	return apply(c)
 }
 
 // needsRun names the run that a request joins: the one that it gives, the credential's own, or the implicit one.

@@ -24,7 +24,8 @@ const (
 )
 
 // authority is all that a workspace's decisions rest on, at one epoch. It never changes once loaded.
-// The epoch is read first, so a commit that finds the same epoch knows that all the rest is current.
+// The epoch is read first, so a commit that finds the same epoch knows that all the rest is current, but for
+// whether a delegated credential has been revoked.
 type authority struct {
 	workspace string
 	epoch     int64
@@ -37,7 +38,7 @@ type authority struct {
 	grants    []*models.Grant // not revoked; their uses are counted under the lock
 
 	connections map[string]*server // spares each call a search of the server pool, whose lock guards it
-	credentials sync.Map           // id → *models.Credential, each read after the epoch was; see revokedSinceRead
+	credentials sync.Map           // id → *models.Credential, each read after the epoch was
 	remembered  atomic.Int64
 }
 

@@ -23,12 +23,11 @@ func (b *Boundary) Claim(ctx context.Context, agent Agent, id, key string) (answ
 		}
 		var claimed bool
 		var again retry
-		op, _, err := b.passGateUnder(ctx, who.auth, stored, func(c commit, op *models.Operation, e *exam) (_ *attempt, err error) {
-			if c.revokedSinceRead(who.Credential) {
-				return nil, errStale
-			}
-			claimed, again, err = c.claim(who, op, e, key)
-			return nil, err
+		op, _, err := b.passGateUnder(ctx, who.auth, stored, func(c commit, op *models.Operation, e *exam) (*attempt, error) {
+			return nil, c.actFor(who, func(c commit) (err error) {
+				claimed, again, err = c.claim(who, op, e, key)
+				return err
+			})
 		})
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ const (
 	sweepTimeout   = time.Minute
 )
 
-// startSweeps begins the node's periodic work. Each sweep finds its work in the database, so any node can do any of it.
+// startSweeps begins the node's periodic work. Each sweep reads its work from the database, so any node can do any of it.
 func (b *Boundary) startSweeps() {
 	reviewed, tending := map[string]*lastReview{}, make(chan struct{}, maxTending)
 	b.every(b.alive, heartbeatEvery, "the heartbeat", func(ctx context.Context) error { return models.Heartbeat(b.read(ctx), b.node) })
