@@ -23,6 +23,7 @@ const (
 	EventApproved      EventKind = "approved"  // one vote
 	EventRevoked       EventKind = "revoked"   // a grantor took approval back
 	EventReopened      EventKind = "reopened"  // a denial no longer holds the same call back
+	EventMasked        EventKind = "masked"    // a call of format 1 got a mask that it was due
 	EventReassessed    EventKind = "reassessed"
 	EventEscalated     EventKind = "escalated"
 	EventDelayed       EventKind = "delayed" // approved, but it cannot be sent yet

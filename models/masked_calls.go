@@ -24,20 +24,23 @@ const (
 const likelyOriginalsSQL = `SELECT id FROM (
 		SELECT id, summary, ended_at FROM operations
 		WHERE workspace = @workspace AND agent = @agent AND member = @member AND state = 'confirmed' AND ` + HasMask + `
+			AND ended_at <= coalesce(CAST(@before AS timestamptz), 'infinity')
 		ORDER BY ended_at DESC LIMIT @searched) latest
 	WHERE position(convert_to(@offer, 'UTF8') IN summary) > 0
 	ORDER BY (SELECT count(*) FROM unnest(CAST(@values AS bytea[])) value WHERE position(value IN summary) > 0) DESC,
 		ended_at DESC LIMIT @most`
 
-// LikelyOriginals names the few among an actor's latest masked calls whose reversal is most like a call with these JSON values.
-func LikelyOriginals(db *gorm.DB, workspace string, actor Actor, tool string, values [][]byte) (ids []string, err error) {
-	quoted, err := jsontext.AppendQuote(nil, tool)
+// LikelyOriginals names the few among the masked calls before an operation whose reversal is most like it, given its JSON values.
+// One that is not stored yet comes after them all.
+func LikelyOriginals(db *gorm.DB, op *Operation, values [][]byte) (ids []string, err error) {
+	quoted, err := jsontext.AppendQuote(nil, op.Tool)
 	if err != nil {
 		return nil, err
 	}
 	size := []pgtype.ArrayDimension{{Length: int32(len(values)), LowerBound: 1}}
 	err = db.Raw(likelyOriginalsSQL, map[string]any{
-		"workspace": workspace, "agent": actor.Agent, "member": actor.Member, "searched": maskedCallsSearched, "most": likelyOriginals,
+		"workspace": op.Workspace, "agent": op.Agent, "member": op.Member, "searched": maskedCallsSearched, "most": likelyOriginals,
+		"before": pgtype.Timestamptz{Time: op.CreatedAt, Valid: !op.CreatedAt.IsZero()},
 		"offer":  `"reversal":{"tool":` + string(quoted),
 		"values": pgtype.Array[[]byte]{Elements: values, Dims: size, Valid: true},
 	}).Scan(&ids).Error
@@ -69,5 +72,5 @@ func FindRunAndWhetherItHides(db *gorm.DB, workspace, id string) (run *Run, hide
 
 // Masking says what to hide of an operation from its readers.
 func (o *Operation) Masking() masking.Mask {
-	return masking.Mask{Paths: masking.Paths(o.Mask), AtAnyDepth: o.Decision == Deny}
+	return masking.Mask{Paths: masking.Paths(o.Mask), AtAnyDepth: o.Decision == Deny, Late: o.MaskedLate}
 }

@@ -65,6 +65,7 @@ type Lifecycle struct {
 	Digest         string     `json:"digest,omitzero"`      // what an approval covers; set once one is needed
 	AgentExecuted  bool       `json:"agent_executed,omitzero"`
 	Mask           [][]string `json:"mask,omitempty"`
+	MaskedLate     bool       `json:"masked_late,omitzero"`  // Mask grew after its summary was written
 	HoldsSecret    bool       `json:"holds_secret,omitzero"` // its arguments have a secret outside Mask
 	Via            []Delegate `json:"via,omitempty"`         // for a delegated credential: the chain, from the root down to it
 	Keyed          bool       `json:"keyed,omitzero"`

@@ -36,6 +36,7 @@ var fixedSentences = map[models.EventKind]string{
 	models.EventCancelConfirmed: "The cancellation was confirmed. What had been done by then is not undone.",
 	models.EventUnknown:         "Its outcome is unknown.",
 	models.EventExpired:         "It expired, and nothing was sent.",
+	models.EventMasked:          "An upgrade masked values that had been recorded without their mask.",
 	models.EventErased:          "Its payload was erased.",
 }
 

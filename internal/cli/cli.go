@@ -167,6 +167,9 @@ func (e *env) withNode(schema schemaStep, options node.Options, use func(*node.N
 		}
 		n := node.New(db, options)
 		defer n.Close()
+		if err := n.Operations.AddDueMasks(e.ctx); err != nil { // before anything can be exported
+			return err
+		}
 		return use(n)
 	})
 }

@@ -56,11 +56,12 @@ func maskedError(op *models.Operation, e *evaluation, err error) error {
 
 // inheritedMask lists the paths at which a call passes on a masked value of an earlier one, as that one's reversal does.
 // It need not say that it reverses it.
-func (s *Service) inheritedMask(ctx context.Context, p *submission, arguments *arguments.Arguments) (paths []arguments.Path, err error) {
-	ids := []string{p.Reverses}
-	if p.who.Auth.Policy.ReversesMasked(p.Tool) {
-		values := masking.Scalars(arguments.Bytes())
-		likely, err := models.LikelyOriginals(s.db.Read(ctx), p.who.Workspace, p.who.Actor, p.Tool, values)
+func (s *Service) inheritedMask(
+	ctx context.Context, rules *policy.Policy, op *models.Operation, args *arguments.Arguments,
+) (paths []arguments.Path, err error) {
+	ids := []string{op.Reverses}
+	if rules.ReversesMasked(op.Tool) {
+		likely, err := models.LikelyOriginals(s.db.Read(ctx), op, masking.Scalars(args.Bytes()))
 		if err != nil {
 			return nil, err
 		}
@@ -70,14 +71,14 @@ func (s *Service) inheritedMask(ctx context.Context, p *submission, arguments *a
 		if id == "" {
 			continue
 		}
-		earlier, err := models.FindOperation(s.db.Read(ctx).Omit("result"), p.who.Workspace, id)
+		earlier, err := models.FindOperation(s.db.Read(ctx).Omit("result"), op.Workspace, id)
 		if errors.Is(err, models.ErrNotFound) {
 			continue // the proposal's own reference is checked if it becomes an operation
 		} else if err != nil {
 			return nil, err
 		}
-		if earlier.Actor == p.who.Actor && earlier.Reversal != nil && earlier.Reversal.Tool == p.Tool {
-			paths = append(paths, passedOn(earlier, arguments)...)
+		if earlier.Actor == op.Actor && earlier.Reversal != nil && earlier.Reversal.Tool == op.Tool {
+			paths = append(paths, passedOn(earlier, args)...)
 		}
 	}
 	return paths, nil

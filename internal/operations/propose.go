@@ -126,7 +126,7 @@ func (s *Service) prepare(
 	if err != nil {
 		return nil, err
 	}
-	inherited, err := s.inheritedMask(ctx, p, args)
+	inherited, err := s.inheritedMask(ctx, who.Auth.Policy, &p.draft, args)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func TestWhatAReleaseStoredStillOpens(t *testing.T) {
 		requireWhole(t, program)
 	})
 	t.Run("database", func(t *testing.T) {
-		program, tools := releaseTools(t, programOn(t, loadReleasedDatabase(t)))
+		program, tools := releaseTools(t, programOn(t, loadReleasedDatabase(t, "database.sql.gz")))
 		s := served{&stack.Stack{T: t, URL: serve(t, program).URL}, program}
 		requireWhole(t, program)
 		assistant, refunder := s.Agent(r.Assistant), s.Agent(r.Refunder)
@@ -71,8 +71,8 @@ func readReleased(t *testing.T, name string) []byte {
 	return content
 }
 
-func loadReleasedDatabase(t *testing.T) (url string) {
-	unpacked, err := gzip.NewReader(bytes.NewReader(readReleased(t, "database.sql.gz")))
+func loadReleasedDatabase(t *testing.T, name string) (url string) {
+	unpacked, err := gzip.NewReader(bytes.NewReader(readReleased(t, name)))
 	require.NoError(t, err)
 	statements, err := io.ReadAll(unpacked)
 	require.NoError(t, err)

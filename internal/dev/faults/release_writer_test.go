@@ -25,7 +25,7 @@ import (
 
 // What a released program stored is kept in testdata, and never changed. It was written, with pg_dump on the PATH, by:
 //
-//	go test ./internal/dev/faults -run TestWhatARelease -released /path/to/countersign
+//	go test ./internal/dev/faults -run ARelease -released /path/to/countersign
 var releasedProgram = flag.String("released", "", "a released program, with which to write "+releaseFolder)
 
 const releaseFolder = "testdata/format-1"
@@ -69,7 +69,7 @@ rules:
 
 func releaseTools(t *testing.T, program *binary.Program) (*binary.Program, *toolserver.Server) {
 	tools := toolserver.Start(t)
-	for _, name := range []string{"look", "refund", "cancel"} {
+	for _, name := range []string{"look", "refund", "cancel", "charge"} {
 		tools.Add(toolserver.Tool{Name: name})
 	}
 	return program.With("PROGRAM="+program.Path, "TOOLS="+tools.URL), tools

@@ -68,6 +68,9 @@ func (b *Boundary) Start(ctx context.Context) error {
 	if err := b.Authority.RevokeUnsupported(ctx); err != nil {
 		return err
 	}
+	if err := b.Operations.AddDueMasks(ctx); err != nil {
+		return err
+	}
 	if err := heartbeat.Do(ctx); err != nil {
 		return err
 	}

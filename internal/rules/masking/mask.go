@@ -31,6 +31,8 @@ type Mask struct {
 	KeysOnly bool
 	// AtAnyDepth is for a call that was refused, whose arguments may be wrapped in others.
 	AtAnyDepth bool
+	// Late is for a call whose sentences were written before it had all of Paths, and so have no blanks for them.
+	Late bool
 	// Run holds what the calls of the same run hide. It may be nil.
 	Run *RunValues
 }

@@ -105,10 +105,23 @@ func IsSecret(name, value string) bool {
 // IsSentSecret is IsSecret for a header or a parameter of a server's URL. The server gets it as it stands, so it is no pointer to
 // a secret, and a short one may be a key.
 func IsSentSecret(name, value string) bool {
-	secrecy := secrecyOf(name)
-	return IsSecret(name, value) || secrecy == secretByName && value != "" ||
-		secrecy == secretIfRandom && len(value) >= shortestPassword && isScrambled(value)
+	switch secrecyOf(name) {
+	case secretByName:
+		return value != ""
+	case secretIfRandom:
+		return len(value) >= shortestPassword && isScrambled(value)
+	}
+	return IsSecret(name, value) || !NamesID(name) && isRandom(value)
 }
+
+// idEndings end the names of settings that choose something, and whose values may well look random.
+var idEndings = []string{
+	"id", "ids", "uuid", "ref", "name", "version", "agent", "accept", "type", "host", "origin", "referer", "url", "region", "model", "sha",
+	"tenant", "org", "organization", "project", "account", "workspace", "team", "customer", "database", "environment", "context",
+}
+
+// NamesID reports whether a setting's name says that its value is an id. Under any other name, a random value is taken for a key.
+func NamesID(name string) bool { return endsInAny(lettersOf(name), idEndings) }
 
 var currencyNames = wordsOf("token fromtoken totoken buytoken selltoken basetoken quotetoken")
 

@@ -51,7 +51,10 @@ func (v *Veil) Arguments() []byte {
 
 // Sentence masks the call's target or consequence, in which the values at the mask's paths were blanked when it was made.
 func (v *Veil) Sentence(text string) string {
-	if v.mask.ShowSecrets || text == "" {
+	switch {
+	case v.mask.Late:
+		return v.Text(text)
+	case v.mask.ShowSecrets, text == "":
 		return text
 	}
 	return v.mask.pass(v.ownDistinct(), v.others, v.erased).prose(text)

@@ -54,3 +54,16 @@ func (p *Policy) Masks() []arguments.Path { return p.masks }
 
 // ReversesMasked reports whether a call of the tool can be the reversal of one with masked values.
 func (p *Policy) ReversesMasked(tool string) bool { return slices.Contains(p.takeMasked, tool) }
+
+// FilledByReversal lists the paths of a call's arguments that the reversal of a masked tool fills in. It is for a call whose
+// original has been erased, so that nothing tells which of those values were masked.
+func (p *Policy) FilledByReversal(original, tool string, args []byte) (paths []arguments.Path) {
+	none, _ := arguments.Parse(nil)
+	unknown := &Input{Args: none, Agent: &Agent{}}
+	for _, entry := range p.EntriesFor(original) {
+		if entry.Reversal != nil && entry.Reversal.Tool == tool && (len(entry.Mask) > 0 || p.ReversesMasked(original)) {
+			paths = append(paths, masking.Mask{}.Over(nil).PassedOn(args, entry.Reversal.Blanked(unknown, unknown))...)
+		}
+	}
+	return paths
+}

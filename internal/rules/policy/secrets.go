@@ -58,7 +58,8 @@ func isSecret(name, value string, sent bool) bool {
 	if reference.MatchString(value) {
 		return holdsSecret(value, masking.HideSecrets(value))
 	}
-	return masking.HideSecrets(value) != value || masking.IsSecret(name, value) || sent && masking.IsSentSecret(name, value)
+	return masking.HideSecrets(value) != value || masking.IsSecret(name, value) || sent && masking.IsSentSecret(name, value) ||
+		masking.IsKey(value) && !masking.NamesID(name)
 }
 
 // holdsSecret reports whether masking hid a part of a text. A part that has a ${NAME} in it is no secret.
@@ -83,15 +84,15 @@ const setIt = "set NAME in the environment of countersign serve"
 
 func secretsInURL(written text) (found []writtenSecret) {
 	address, query, _ := strings.Cut(written.Value, "?")
-	for i, step := range strings.Split(address, "/") {
-		if inPath := i > strings.Count("https://", "/"); isSecret("", step, true) || inPath && masking.IsKey(step) {
+	for step := range strings.SplitSeq(address, "/") {
+		if isSecret("", step, false) {
 			found = append(found, writtenSecret{written.Line, step,
 				"the url holds a secret in its path; write ${NAME} in its place, and " + setIt})
 		}
 	}
 	for parameter := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(parameter, "=")
-		if isSecret(unescaped(name), unescaped(value), true) || isSecret("", unpacked(unescaped(value)), true) {
+		if isSecret(unescaped(name), unescaped(value), true) || isSecret("", unpacked(unescaped(value)), false) {
 			found = append(found, writtenSecret{written.Line, value,
 				fmt.Sprintf("the url holds a secret; write %s=${NAME}, and %s", name, setIt)})
 		}

@@ -27,6 +27,9 @@ var writtenSecrets = [][3]string{
 	{sampleAuth, "\n      Authorization: >-\n        Basic\n        " + aSecret, `"Basic ${NAME}"`},
 	{sampleAuth, `{X-Api-Key: '` + aSecret + `'}`, `X-Api-Key: "${NAME}"`},
 	{sampleAuth, `{Ocp-Apim-Subscription-Key: ` + aSecret + `}`, `Ocp-Apim-Subscription-Key: "${NAME}"`},
+	{sampleAuth, `{X-Acme-Access: ` + aSecret + `}`, `X-Acme-Access: "${NAME}"`},
+	{sampleURL, sampleURL + "?k=" + aSecret, "k=${NAME}"},
+	{sampleEnv, "{ACME: " + aSecret + aSecret + "}", `ACME: "${NAME}"`},
 	{sampleAuth, `{Cookie: "session=` + aSecret + `"}`, `Cookie: "${NAME}"`},
 	{sampleAuth, `{Authorization: "Bearer ` + aSecret + `", X-Team: "${TEAM}"} # was ` + aSecret, `"Bearer ${NAME}"`},
 	{sampleAuth, "{}\n    member_headers: [{member: owner@example.com, headers: {Authorization: " + aSecret + "}}]", `"${NAME}"`},
@@ -83,6 +86,11 @@ func TestTheFileIsJudgedAsCallsAre(t *testing.T) {
 		judged(secret, "", sampleURL, sampleURL+rest)
 	}
 	judged(true, "", sampleAuth, "{Authorization: none}")
+	judged(true, "", sampleAuth, "{X-Acme: "+uuid+"}")
+	judged(true, "", sampleAuth, "{X-Acme: "+strings.Repeat("0a", 16)+"}")
+	judged(false, "", sampleAuth, "{X-Tenant-Id: "+uuid+", OpenAI-Organization: org-"+key+", Stripe-Account: acct_1032D82eZvKYlo2C}")
+	judged(false, "", sampleAuth, `{anthropic-beta: mcp-client-2025-04-04, X-MCP-Toolsets: "repos,issues,s3,ec2", User-Agent: Acme/2.1b}`)
+	judged(false, "", sampleURL, "url: https://a1b2c3d4e5f6g7h8i9j0k1l2m3n4o5p6.lambda-url.us-east-1.on.aws/mcp?project_ref="+key)
 	judged(false, "", sampleAuth, `{Authorization: "PVEAPIToken=root@pam!mcp=${T}", Cookie: "session=${T}; lang=en"}`)
 }
 

@@ -1,0 +1,104 @@
+package operations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"countersign/internal/authority"
+	"countersign/internal/rules/arguments"
+	"countersign/internal/rules/masking"
+	"countersign/internal/rules/policy"
+	"countersign/models"
+)
+
+// AddDueMasks gives the calls that format 1 stored the masks that they would get today. Any number of processes may run it at
+// once, and it has nothing to do once one has finished.
+func (s *Service) AddDueMasks(ctx context.Context) error {
+	workspaces, err := models.MasksToAdd(s.db.Read(ctx))
+	if err != nil {
+		return err
+	}
+	for _, workspace := range workspaces {
+		if err := s.addDueMasksIn(ctx, workspace); err != nil {
+			return fmt.Errorf("mask the earlier calls of %s: %w", workspace, err)
+		}
+	}
+	return nil
+}
+
+// addDueMasksIn goes from the oldest call on, since a reversal may pass on what it got from another.
+func (s *Service) addDueMasksIn(ctx context.Context, workspace string) error {
+	var version int
+	var then *policy.Policy
+	for call, err := range models.UnerasedCalls(s.db.Read(ctx), workspace) {
+		if err == nil && call.PolicyVersion != version {
+			version = call.PolicyVersion
+			then, err = s.readablePolicy(ctx, workspace, version)
+		}
+		if err == nil && then != nil && len(then.Masks()) > 0 && (then.ReversesMasked(call.Tool) || mayBeMisspelt(then, call)) {
+			err = s.addDueMask(ctx, then, workspace, call.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return models.NoteMasksAdded(s.db.Read(ctx), workspace)
+}
+
+// readablePolicy gives nil for a version that names no masks because it cannot be read, so that it locks nobody out.
+func (s *Service) readablePolicy(ctx context.Context, workspace string, version int) (*policy.Policy, error) {
+	stored, err := models.FindPolicyVersion(s.db.Read(ctx), workspace, version)
+	if errors.Is(err, models.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	then, _ := authority.LoadPolicy(stored)
+	return then, nil
+}
+
+func mayBeMisspelt(then *policy.Policy, call models.CallOutline) bool {
+	return call.Action == "" || call.Definition == "" && call.Decision == models.Deny && !then.Names(call.Tool)
+}
+
+func (s *Service) addDueMask(ctx context.Context, then *policy.Policy, workspace, id string) error {
+	stored, err := models.FindOperation(s.db.Read(ctx).Omit("result"), workspace, id)
+	if err != nil {
+		return err
+	}
+	due, err := s.dueMask(ctx, then, stored)
+	if err != nil || len(masking.AddPaths(stored.Mask, due)) == len(stored.Mask) {
+		return err
+	}
+	_, err = s.update(ctx, authority.Recorder(workspace), stored, 0, func(tx transaction, op *models.Operation) error {
+		if mask := masking.AddPaths(op.Mask, due); len(mask) > len(op.Mask) && !op.Erased {
+			op.Mask, op.MaskedLate = mask, true
+			tx.LogOperation(op, models.Event{Kind: models.EventMasked, Author: models.System})
+		}
+		return nil
+	})
+	return err
+}
+
+func (s *Service) dueMask(ctx context.Context, then *policy.Policy, op *models.Operation) (due []arguments.Path, err error) {
+	args, malformed := arguments.Parse(op.Arguments)
+	if malformed != nil {
+		return nil, nil // such a call was recorded without its arguments
+	}
+	if mayBeMisspelt(then, op.Outline()) {
+		if atPaths, _ := (masking.Mask{Paths: then.Masks(), AtAnyDepth: true}).Finds(op.Arguments); atPaths {
+			due = then.Masks()
+		}
+	}
+	inherited, err := s.inheritedMask(ctx, then, op, args)
+	if err != nil {
+		return nil, err
+	}
+	erased, err := models.ErasedOriginals(s.db.Read(ctx), op)
+	for _, tool := range erased {
+		due = slices.Concat(due, then.FilledByReversal(tool, op.Tool, op.Arguments))
+	}
+	return slices.Concat(due, inherited), err
+}
