@@ -111,7 +111,7 @@ func IsSentSecret(name, value string) bool {
 	case secretIfRandom:
 		return len(value) >= shortestPassword && isScrambled(value)
 	}
-	return IsSecret(name, value) || !NamesID(name) && isRandom(value)
+	return IsSecret(name, value) || !NamesID(name) && slices.ContainsFunc(strings.Split(value, ","), isRandom)
 }
 
 // idEndings end the names of settings that choose something, and whose values may well look random.

@@ -84,8 +84,12 @@ const setIt = "set NAME in the environment of countersign serve"
 
 func secretsInURL(written text) (found []writtenSecret) {
 	address, query, _ := strings.Cut(written.Value, "?")
-	for step := range strings.SplitSeq(address, "/") {
-		if isSecret("", step, false) {
+	for i, step := range strings.Split(address, "/") {
+		name := "host"
+		if i > strings.Count("https://", "/") {
+			name = "step"
+		}
+		if isSecret(name, step, false) {
 			found = append(found, writtenSecret{written.Line, step,
 				"the url holds a secret in its path; write ${NAME} in its place, and " + setIt})
 		}
