@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"gorm.io/gorm"
+
+	"countersign/internal/api"
 )
 
 // Reader is what one person may read in one workspace.
@@ -108,4 +110,10 @@ func (r Reader) StandingGrants(db *gorm.DB, before string, limit int) ([]*Grant,
 func PolicyVersionsUpTo(db *gorm.DB, workspace string, version, limit int) ([]*PolicyVersion, error) {
 	return all[PolicyVersion](db.Omit("source", "manifests").
 		Where("workspace = ? AND version <= ?", workspace, version).Order("version DESC").Limit(limit))
+}
+
+// Standings reads those of some operations that the reader may, without their payloads.
+func (r Reader) Standings(db *gorm.DB, ids []string) ([]*Operation, error) {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !api.ValidID(id) })
+	return all[Operation](r.Operations(db).Omit("arguments", "result", "summary").Where("id IN ?", ids).Order("id"))
 }

@@ -2,7 +2,6 @@ package views
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -51,11 +50,6 @@ var denialReasons = []struct{ label, sentence string }{
 	{"Not what was asked", "This is not what the user asked for."},
 	{"Too broad", "This is too broad: propose something narrower."},
 	{"Not now", "Not now: do not propose it again in this run."},
-}
-
-// Revision changes whenever an operation's page would offer another decision.
-func Revision(op *models.Operation) string {
-	return fmt.Sprint(op.State, " ", op.Digest, " ", len(op.Votes))
 }
 
 // Stopped reports whether Countersign held or refused a call, and its record can still become a regression case.

@@ -40,7 +40,12 @@ type Page struct {
 	Section Section
 	Narrow  bool   // a single panel, such as the sign-in
 	Done    string // what the last form did
+	Warning string // the same, where that is less than was asked for
 	Problem string // why the last form was refused
+
+	Following Following
+	// OwnBanners says that the body shows the pauses, and keeps itself up to date.
+	OwnBanners bool
 	// AfterClick says that another page led to this one, so the second half of a double click may be on its way.
 	AfterClick bool
 }

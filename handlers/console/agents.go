@@ -52,7 +52,8 @@ func (h *Console) agentPage(c echo.Context, agent *policy.Agent, input views.Tok
 	if err != nil {
 		return cmp.Or(refusal, err)
 	}
-	return h.renderForm(c, refusal, views.Page{Title: agent.Name, Section: views.AgentsSection}, views.AgentPage(detail))
+	page := views.Page{Title: agent.Name, Section: views.AgentsSection, Following: views.Following{Agent: agent.Name}}
+	return h.renderForm(c, refusal, page, views.AgentPage(detail))
 }
 
 // createToken answers with the token itself, which therefore never passes through a cookie or an address.

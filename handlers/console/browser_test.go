@@ -178,7 +178,7 @@ func liveInbox(t *testing.T, b inBrowser) {
 
 	b.Click("Runs third.")
 	b.agent.Post("/operations/"+third+"/cancel", "")
-	b.WaitText("This action has changed.")
+	b.WaitText("Nothing was sent.")
 
 	release := b.ops.Hold("run")
 	slow := b.block("ops.run", `{"job":"slow"}`)

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"net/http"
+
 	"github.com/labstack/echo/v4"
 
 	"countersign/views"
@@ -23,5 +25,6 @@ func (h *Console) doneByHand(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.show(c, views.InboxSection, "Did you do it yourself?", views.ByHandPage(action, review.Note))
+	page := views.Page{Title: "Did you do it yourself?", Section: views.InboxSection, Following: following(at(c, "/operations/"+op.ID), op)}
+	return h.render(c, http.StatusOK, page, views.ByHandPage(action, review.Note))
 }

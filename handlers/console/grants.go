@@ -72,7 +72,8 @@ func (h *Console) grantForm(c echo.Context) error {
 		failure := explain(c, refusal)
 		status, form.Problem = failure.Status, failure.Message
 	}
-	return h.render(c, status, views.Page{Title: "Allow more like it", Section: views.GrantsSection}, views.GrantFormPage(form))
+	page := views.Page{Title: "Allow more like it", Section: views.GrantsSection, Following: following(c.Request().URL.Path, form.Operation)}
+	return h.render(c, status, page, views.GrantFormPage(form))
 }
 
 func (h *Console) loadGrantForm(c echo.Context) (form views.GrantForm, err error) {

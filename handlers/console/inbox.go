@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -42,7 +43,7 @@ func (h *Console) showInbox(c echo.Context) error {
 	if err := h.loadBanners(c, &inbox); err != nil {
 		return err
 	}
-	return h.show(c, views.InboxSection, inbox.Title(), views.InboxPage(inbox))
+	return h.render(c, http.StatusOK, views.Page{Title: inbox.Title(), Section: views.InboxSection, OwnBanners: true}, views.InboxPage(inbox))
 }
 
 func inboxFilter(c echo.Context) (filter views.InboxFilter, err error) {

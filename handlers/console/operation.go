@@ -36,7 +36,9 @@ func (h *Console) operationPage(c echo.Context, refusal error) error {
 	if refusal != nil {
 		p.Input = decisionInput(c)
 	}
-	return h.renderForm(c, refusal, views.Page{Title: spell.Out(p.Tool), Section: views.InboxSection}, views.OperationPage(p))
+	page := views.Page{Title: spell.Out(p.Tool), Section: views.InboxSection, Following: following(at(c, "/operations/"+p.ID), p.Operation)}
+	page.Following.Outcomes = true
+	return h.renderForm(c, refusal, page, views.OperationPage(p))
 }
 
 func (h *Console) loadActionPage(c echo.Context) (p views.ActionPage, err error) {
@@ -118,15 +120,6 @@ func (h *Console) goToNext(c echo.Context) error {
 		}
 	}
 	return h.done(c, at(c, ""), "No other call is yours to decide.")
-}
-
-// showRevision lets an open page ask whether it is out of date.
-func (h *Console) showRevision(c echo.Context) error {
-	op, err := accessOf(c).Reader.FindOperation(h.db(c).Omit("arguments", "result", "summary"), c.Param("id"))
-	if err != nil {
-		return err
-	}
-	return c.String(http.StatusOK, views.Revision(op))
 }
 
 // downloadCase masks as an export does, even for a grantor, since a case is made to be committed.

@@ -30,6 +30,9 @@ func at(c echo.Context, path string) string { return views.WorkspacePath(accessO
 // render answers with a whole page.
 func (h *Console) render(c echo.Context, status int, page views.Page, body templ.Component) error {
 	page.AfterClick = c.Request().Referer() != ""
+	if page.Following.Address == "" && c.Request().Method == http.MethodGet {
+		page.Following.Address = c.Request().URL.RequestURI()
+	}
 	viewer := views.Viewer{Access: accessOf(c)}
 	if signIn := signInOf(c); signIn != nil {
 		viewer.Email = signIn.Email

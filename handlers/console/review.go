@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/labstack/echo/v4"
@@ -18,7 +19,15 @@ import (
 // maxReviewedBytes bounds what one page shows of several calls. Each is shown in full, or the page is refused.
 const maxReviewedBytes = arguments.MaxBytes
 
-var reviewPage = views.Page{Title: "Review", Section: views.InboxSection}
+func reviewPage(c echo.Context, actions []views.Action) views.Page {
+	page, query := views.Page{Title: "Review", Section: views.InboxSection}, url.Values{}
+	for _, a := range actions {
+		page.Following.Calls = append(page.Following.Calls, a.Operation)
+		query.Add("id", a.ID)
+	}
+	page.Following.Address = at(c, "/review?"+query.Encode())
+	return page
+}
 
 func selection(ids []string) ([]string, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
@@ -37,7 +46,7 @@ func (h *Console) showReview(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.render(c, http.StatusOK, reviewPage, views.ReviewPage(views.Review{Actions: actions}))
+	return h.render(c, http.StatusOK, reviewPage(c, actions), views.ReviewPage(views.Review{Actions: actions}))
 }
 
 func (h *Console) loadActions(c echo.Context, ids []string) (actions []views.Action, err error) {
@@ -96,7 +105,7 @@ func (h *Console) decideTogether(c echo.Context) error {
 	if review.Actions, err = h.loadActions(c, refused); err != nil {
 		return refusal
 	}
-	page := reviewPage
+	page := reviewPage(c, review.Actions)
 	page.Problem = done + " These were refused, each for the reason shown."
 	return h.render(c, explain(c, refusal).Status, page, views.ReviewPage(review))
 }

@@ -1,13 +1,12 @@
 
 // A decision is posted from here so that, if the request fails, the action stays on the screen with the error.
-if (document.querySelector("[data-revision]")) {
-  const shown = () => document.querySelector("[data-revision]").dataset;
+if (document.getElementById("decision")) {
   let deciding = false;
 
   const show = async (response) => {
     const answer = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!answer.querySelector("[data-revision]")) {
-      throw new Error(answer.querySelector("main p")?.textContent ?? `The server answered with status ${response.status}.`);
+    if (!answer.getElementById("decision")) {
+      throw new Error(answer.querySelector("main .empty p")?.textContent ?? `The server answered with status ${response.status}.`);
     }
     document.querySelector("main").replaceWith(answer.querySelector("main"));
     document.dispatchEvent(new Event("countersign:changed"));
@@ -38,21 +37,5 @@ if (document.querySelector("[data-revision]")) {
       const noAnswer = "No answer came, so your decision may not be recorded. It is safe to try again.";
       problem.textContent = error instanceof TypeError ? noAnswer : error.message;
     });
-  });
-
-  // A page with buttons never changes under the reader. It says that it is out of date.
-  document.addEventListener("countersign:signal", async () => {
-    const read = (path) => fetch(shown().page + path, { headers: { "HX-Request": "true" } }).catch(() => null);
-    const before = shown().revision;
-    if (deciding || /^(denied|expired|cancelled|confirmed)/.test(before)) return;
-    const response = await read("/revision");
-    if (!response?.ok || (await response.text()) === before || deciding || shown().revision !== before) return;
-    const stale = document.getElementById("decision-stale");
-    if (stale) {
-      stale.hidden = false;
-      return;
-    }
-    const page = await read("");
-    if (page?.ok) await show(page);
   });
 }
