@@ -24,7 +24,6 @@ type Column[R any] struct {
 // Use says how a column behaves when its row is written again. A field's tag "use" gives it.
 type Use string
 
-// The uses of a column.
 const (
 	Fixed      Use = ""
 	PrimaryKey Use = "key" // as GORM's tag says
@@ -120,10 +119,8 @@ func Argument[V any](values []V) any {
 	return pgtype.FlatArray[V](values) // which pgx encodes without reflection
 }
 
-// Columns are some columns of one table.
 type Columns[R any] []Column[R]
 
-// Without leaves out the columns with these names.
 func (cs Columns[R]) Without(names ...string) Columns[R] {
 	return slices.DeleteFunc(slices.Clone(cs), func(c Column[R]) bool { return slices.Contains(names, c.Name) })
 }

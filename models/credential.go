@@ -65,7 +65,6 @@ func (c *Credential) State(now time.Time) string {
 	return "active"
 }
 
-// FindCredential reads a credential by its id.
 func FindCredential(db *gorm.DB, workspace, id string) (*Credential, error) {
 	return byID[Credential](db, workspace, id)
 }

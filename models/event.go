@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -10,7 +11,6 @@ import (
 	"countersign/internal/api"
 )
 
-// EventKind says what an event records.
 type EventKind string
 
 // Events about an operation. Each that changes its state has the new state in its detail.
@@ -76,6 +76,9 @@ const (
 	EventSignedOut     EventKind = "signed_out"
 	EventExported      EventKind = "exported"
 	EventErased        EventKind = "erased" // also logged about each operation and run that was erased
+
+	EventReadTokenCreated EventKind = "read_token_created"
+	EventReadTokenRevoked EventKind = "read_token_revoked"
 )
 
 // System is the author of what Countersign does by itself. Other authors are a member's email, "agent:NAME" and "cli:USER".
@@ -188,10 +191,7 @@ func (e *Event) Leaf() []byte {
 
 // Decode fills Detail and Payload from their columns.
 func (e *Event) Decode() error {
-	if err := decode([]byte(e.DetailJSON), &e.Detail); err != nil {
-		return err
-	}
-	return decode(e.PayloadJSON, &e.Payload)
+	return cmp.Or(decode([]byte(e.DetailJSON), &e.Detail), decode(e.PayloadJSON, &e.Payload))
 }
 
 // AfterFind is GORM's hook.

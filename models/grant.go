@@ -65,7 +65,6 @@ func (g *Grant) Encode() error {
 // AfterFind is GORM's hook.
 func (g *Grant) AfterFind(*gorm.DB) error { return decode(g.BoundsJSON, &g.Bounds) }
 
-// FindGrant reads one grant.
 func FindGrant(db *gorm.DB, workspace, id string) (*Grant, error) {
 	return byID[Grant](db, workspace, id)
 }

@@ -39,7 +39,6 @@ func (i Inbox) in(db *gorm.DB, state api.State) *gorm.DB {
 	}
 }
 
-// Count counts the operations in one state.
 func (i Inbox) Count(db *gorm.DB, state api.State) (count int64, err error) {
 	err = i.in(db, state).Count(&count).Error
 	return count, err

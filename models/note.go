@@ -8,19 +8,16 @@ import (
 	"countersign/internal/ops/room"
 )
 
-// NoteKind says what sort of context a note is.
 type NoteKind string
 
 // Obligation is the one kind that the boundary acts on: a run cannot succeed while one is open.
 const Obligation NoteKind = "obligation"
 
-// NoteKinds lists every kind.
 var NoteKinds = []NoteKind{"preference", "fact", "hypothesis", "document", "conversation", Obligation}
 
 // NoteScope says which runs see a note.
 type NoteScope string
 
-// The scopes of a note.
 const (
 	RunScope   NoteScope = "run"
 	ActorScope NoteScope = "actor"

@@ -15,7 +15,6 @@ import (
 // Decision is the verdict on an operation when it was proposed.
 type Decision string
 
-// The decisions.
 const (
 	Allow Decision = "allow"
 	Block Decision = "block"

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"slices"
 
 	"gorm.io/gorm"
@@ -47,10 +48,7 @@ func splitNames(chain []Delegate) (nameless []Delegate, names []string) {
 
 // Decode is the reverse of Encode.
 func (o *Operation) Decode() error {
-	if err := decode([]byte(o.LifecycleJSON), &o.Lifecycle); err != nil {
-		return err
-	}
-	if err := decode(o.SummaryJSON, &o.Summary); err != nil {
+	if err := cmp.Or(decode([]byte(o.LifecycleJSON), &o.Lifecycle), decode(o.SummaryJSON, &o.Summary)); err != nil {
 		return err
 	}
 	if o.Tool == UnknownTool && o.MadeUpTool != "" {

@@ -1,6 +1,9 @@
 package models
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -38,12 +41,6 @@ type Ref struct {
 	ID        string
 }
 
-func refs(query *gorm.DB, limit int) ([]Ref, error) {
-	var found []Ref
-	err := query.Select("workspace, id").Limit(limit).Scan(&found).Error
-	return found, err
-}
-
 // Due is an operation that the boundary has work to do on, and the size of its payload.
 type Due struct {
 	Ref
@@ -73,7 +70,6 @@ func Heartbeat(db *gorm.DB, node string) error {
 		INSERT INTO nodes VALUES (@node, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()`, map[string]any{"node": node}).Error
 }
 
-// RetireNode records that a node has stopped.
 func RetireNode(db *gorm.DB, node string) error {
 	return db.Exec("DELETE FROM nodes WHERE id = ?", node).Error
 }
@@ -86,7 +82,6 @@ type RequestKey struct {
 	Subject   string // id of the record that answered it
 }
 
-// FindRequestKey reads a key by its hash.
 func FindRequestKey(db *gorm.DB, workspace string, hash []byte) (*RequestKey, error) {
 	return first[RequestKey](db.Where("workspace = ? AND hash = ?", workspace, hash))
 }
@@ -110,4 +105,54 @@ func CountWaiting(db *gorm.DB, workspace, agent string) (int, error) {
 func LatestOperationIDs(db *gorm.DB, workspace string, limit int) (ids []string, err error) {
 	err = db.Table("operations").Where("workspace = ?", workspace).Order("id DESC").Limit(limit).Pluck("id", &ids).Error
 	return ids, err
+}
+
+// LazyOperation has its payload if that is small. Otherwise it has only the size, and Read loads the rest.
+type LazyOperation struct {
+	Operation
+	Size    int
+	Version string // of the row; it changes with any column
+}
+
+// Whole reports whether it has the payload.
+func (l *LazyOperation) Whole() bool { return l.Size <= room.Small }
+
+// factColumns are all of an operation's but its payload.
+var factColumns = OperationColumns.Without(operationPayload...).Without("grantors").List("")
+
+// FindLazyOperation reads an operation in one query that is cheap whatever its size. The query may omit parts of the payload.
+func FindLazyOperation(db *gorm.DB, workspace, id string) (*LazyOperation, error) {
+	size := bytesOf(db, operationPayload)
+	columns := []string{factColumns, size + " AS size, xmin::text AS version"}
+	for _, column := range operationPayload {
+		if !slices.Contains(db.Statement.Omits, column) {
+			columns = append(columns, fmt.Sprintf("CASE WHEN %s <= %d THEN %s END AS %[3]s", size, room.Small, column))
+		}
+	}
+	return byID[LazyOperation](db.Session(&gorm.Session{}).Table("operations").Select(strings.Join(columns, ", ")), workspace, id)
+}
+
+// Read gives the operation whole, as it is by now. For a large one it first waits for room for some use.
+func (l *LazyOperation) Read(db *gorm.DB, cost room.Cost) (*Operation, error) {
+	if l.Whole() {
+		return &l.Operation, nil
+	}
+	if err := room.Take(db.Statement.Context, l.Workspace, l.Size, cost); err != nil {
+		return nil, err
+	}
+	return l.ReadNow(db)
+}
+
+// ReadNow is Read for a caller that has made room.
+func (l *LazyOperation) ReadNow(db *gorm.DB) (*Operation, error) {
+	return byID[Operation](db, l.Workspace, l.ID)
+}
+
+// FindOperation reads one operation, whole. For a large one it first waits for room to judge or draw it.
+func FindOperation(db *gorm.DB, workspace, id string) (*Operation, error) {
+	lazy, err := FindLazyOperation(db, workspace, id)
+	if err != nil {
+		return nil, err
+	}
+	return lazy.Read(db, room.Parsed)
 }

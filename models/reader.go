@@ -91,7 +91,6 @@ func (r Reader) TokenTallies(db *gorm.DB) (map[string]TokenTally, error) {
 	return byAgent, err
 }
 
-// HasCredentials reports whether a workspace has ever had a token.
 func HasCredentials(db *gorm.DB, workspace string) (has bool, err error) {
 	err = db.Raw("SELECT EXISTS (SELECT FROM credentials WHERE workspace = ?)", workspace).Scan(&has).Error
 	return has, err

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -10,7 +11,6 @@ import (
 // RunState is whether a run is open and, if not, why it ended.
 type RunState string
 
-// The states of a run.
 const (
 	RunOpen      RunState = "open"
 	RunSucceeded RunState = "succeeded"
@@ -71,7 +71,6 @@ type Budget struct {
 	Spend      *decimal.Decimal `json:"spend,omitzero"`
 }
 
-// Usage is what a run has used.
 type Usage struct {
 	ToolCalls  int64           `json:"tool_calls,omitzero"`
 	Attempts   int64           `json:"attempts,omitzero"`
@@ -121,10 +120,7 @@ func (r *Run) EncodeTally() (err error) {
 
 // Decode is the reverse of Encode.
 func (r *Run) Decode() error {
-	if err := decode([]byte(r.TermsJSON), &r.Terms); err != nil {
-		return err
-	}
-	return decode([]byte(r.TallyJSON), &r.Tally)
+	return cmp.Or(decode([]byte(r.TermsJSON), &r.Terms), decode([]byte(r.TallyJSON), &r.Tally))
 }
 
 // AfterFind is GORM's hook.
@@ -136,7 +132,6 @@ func (r *Run) Seal() []byte {
 		time(&r.CreatedAt).time(r.EndedAt).number(r.LastSeq).sum()
 }
 
-// FindRun reads one run, whole.
 func FindRun(db *gorm.DB, workspace, id string) (*Run, error) { return byID[Run](db, workspace, id) }
 
 // OpenRunsOf lists an actor's open runs, newest first.
@@ -146,9 +141,11 @@ func OpenRunsOf(db *gorm.DB, workspace string, actor Actor, limit int) ([]*Run, 
 }
 
 // LapsedRuns lists the open runs, of any workspace, that are past their deadline or implicit and idle.
-func LapsedRuns(db *gorm.DB, idle time.Duration, limit int) ([]Ref, error) {
-	return refs(db.Table("runs").Where(`ended_at IS NULL AND (deadline_at <= now() AND paused_at IS NULL
-		OR implicit AND open_operations = 0 AND active_at <= now() - make_interval(secs => ?))`, idle.Seconds()), limit)
+func LapsedRuns(db *gorm.DB, idle time.Duration, limit int) (lapsed []Ref, err error) {
+	err = db.Table("runs").Where(`ended_at IS NULL AND (deadline_at <= now() AND paused_at IS NULL
+		OR implicit AND open_operations = 0 AND active_at <= now() - make_interval(secs => ?))`, idle.Seconds()).
+		Select("workspace, id").Limit(limit).Scan(&lapsed).Error
+	return lapsed, err
 }
 
 // Sentence says why a run in this state ended.

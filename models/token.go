@@ -35,12 +35,6 @@ func FindCredentialByAccessToken(db *gorm.DB, hash []byte) (*Credential, error) 
 	return first[Credential](db.Where("(workspace, id) IN (SELECT workspace, credential_id FROM access_tokens WHERE hash = ?)", hash))
 }
 
-// Events about read-only tokens.
-const (
-	EventReadTokenCreated EventKind = "read_token_created"
-	EventReadTokenRevoked EventKind = "read_token_revoked"
-)
-
 // ReadToken lets an auditor's own tools read a workspace's history. Only its hash is stored.
 type ReadToken struct {
 	Workspace string `gorm:"primaryKey"`
@@ -58,7 +52,6 @@ func (t *ReadToken) State(now time.Time) string {
 	return (&Credential{ExpiresAt: t.ExpiresAt, RevokedAt: t.RevokedAt}).State(now)
 }
 
-// FindReadToken reads a read-only token by its id.
 func FindReadToken(db *gorm.DB, workspace, id string) (*ReadToken, error) {
 	return byID[ReadToken](db, workspace, id)
 }

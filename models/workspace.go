@@ -54,7 +54,6 @@ func (v *PolicyVersion) Digest() string {
 	return hex.EncodeToString(digested.sum())
 }
 
-// FindPolicyVersion reads one version of a workspace's file.
 func FindPolicyVersion(db *gorm.DB, workspace string, version int) (*PolicyVersion, error) {
 	return first[PolicyVersion](db.Where("workspace = ? AND version = ?", workspace, version))
 }
@@ -65,7 +64,6 @@ type Member struct {
 	Email     string `gorm:"primaryKey"`
 }
 
-// ReplaceMembers stores who belongs to a workspace.
 func ReplaceMembers(db *gorm.DB, workspace string, emails []string) error {
 	if err := db.Where("workspace = ?", workspace).Delete(&Member{}).Error; err != nil || len(emails) == 0 {
 		return err
@@ -92,7 +90,6 @@ type Pause struct {
 	PausedAt  time.Time
 }
 
-// Pauses lists the pauses in force.
 func Pauses(db *gorm.DB, workspace string) ([]*Pause, error) {
 	return all[Pause](db.Where("workspace = ?", workspace).Order("agent"))
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"countersign/handlers/common"
 	"countersign/internal/api"
 	"countersign/internal/api/rawjson"
@@ -76,11 +74,8 @@ func structured[T any](value *T, err error) (rawjson.Object, error) {
 
 func (x *exchange) preflight(p operations.Proposal) (rawjson.Object, error) {
 	arguments, err := decodeArguments[struct {
-		Calls []struct {
-			Tool      string         `json:"tool"`
-			Arguments jsontext.Value `json:"arguments"`
-		} `json:"calls"`
-		Intent string `json:"intent"`
+		Calls  []api.Call `json:"calls"`
+		Intent string     `json:"intent"`
 	}](p)
 	if err != nil {
 		return nil, err
@@ -88,14 +83,13 @@ func (x *exchange) preflight(p operations.Proposal) (rawjson.Object, error) {
 	if err := operations.CheckPlanSize(len(arguments.Calls)); err != nil {
 		return nil, err
 	}
-	plan := operations.Plan{RunID: p.RunID, Intent: arguments.Intent}
-	for _, call := range arguments.Calls {
-		tool, err := x.fullName(call.Tool)
+	for i, call := range arguments.Calls {
+		arguments.Calls[i].Tool, err = x.fullName(call.Tool)
 		if err != nil {
 			return nil, err
 		}
-		plan.Calls = append(plan.Calls, operations.Proposal{Tool: tool, Arguments: call.Arguments})
 	}
+	plan := operations.Plan{Calls: arguments.Calls, RunID: p.RunID, Intent: arguments.Intent}
 	return structured(x.Operations.Preflight(x.ctx, x.agent, plan))
 }
 

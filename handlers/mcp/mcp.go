@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 
@@ -24,12 +25,12 @@ import (
 
 type handler struct {
 	*boundary.Boundary
-	publicURL   *url.URL
-	digestNames digestNames
-	sessions    sessions
+	publicURL *url.URL
+	sessions  sessions
+	// fullNames holds the full name behind each digestName. It has only tools that exist, and cannot go stale.
+	fullNames sync.Map
 }
 
-// Mount adds the endpoint's routes.
 func Mount(e *echo.Echo, b *boundary.Boundary, publicURL string) {
 	h := &handler{Boundary: b, publicURL: &url.URL{}}
 	if parsed, err := url.Parse(publicURL); err == nil {

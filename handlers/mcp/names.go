@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
 
 	"countersign/internal/relay"
 )
@@ -84,9 +83,6 @@ func (e endpoint) parseName(name string) string {
 	return name
 }
 
-// digestNames remembers the full names behind names with a digest. It holds only tools that exist, and cannot go stale.
-type digestNames struct{ sync.Map }
-
 type digestName struct{ workspace, server, name string }
 
 // fullName gives the name that the workspace file uses.
@@ -95,14 +91,14 @@ func (x *exchange) fullName(name string) (string, error) {
 		return x.parseName(name), nil
 	}
 	key := digestName{x.agent.Workspace(), x.server, name}
-	if full, known := x.digestNames.Load(key); known {
+	if full, known := x.fullNames.Load(key); known {
 		return full.(string), nil
 	}
 	names, err := x.Relay.ToolNames(x.ctx, x.agent)
 	for _, full := range names {
 		server, own, _ := strings.Cut(full, ".")
 		if (x.server == "" || x.server == server) && x.listedName(relay.Tool{Server: server, Name: own}) == name {
-			x.digestNames.Store(key, full)
+			x.fullNames.Store(key, full)
 			return full, nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"countersign/internal/api/jsonrpc"
 	"countersign/internal/api/mcpwire"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/jobs"
 	"countersign/internal/operations"
 	"countersign/internal/relay"
 	"countersign/internal/upstream"
@@ -77,11 +78,11 @@ func (x *exchange) runStreaming(caller *relay.Caller, work func(context.Context)
 	var notices chan upstream.Notice
 	if caller.Progress || caller.LogLevel != "" {
 		notices = make(chan upstream.Notice, maxQueuedNotices)
-		caller.Notify = func(n upstream.Notice) { offer(notices, n) }
+		caller.Notify = func(n upstream.Notice) { jobs.TrySend(notices, n) }
 	}
 	questions := make(chan *relay.Question, maxQueuedQuestions)
 	if !x.client.stateless() || x.msg.method == "tools/call" {
-		caller.Ask = func(q *relay.Question) { offer(questions, q) }
+		caller.Ask = func(q *relay.Question) { jobs.TrySend(questions, q) }
 	}
 	ctx, leave := context.WithCancelCause(ctx)
 	finished := make(chan struct{})
@@ -122,13 +123,6 @@ func (x *exchange) forwardUntil(notices chan upstream.Notice, questions chan *re
 		case <-finished:
 			return nil
 		}
-	}
-}
-
-func offer[T any](queue chan<- T, item T) {
-	select {
-	case queue <- item:
-	default:
 	}
 }
 

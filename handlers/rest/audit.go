@@ -5,25 +5,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-
-	"countersign/internal/audit"
 	"countersign/internal/audit/export"
 	"countersign/internal/audit/search"
 	"countersign/models"
 )
-
-type auditAPI struct{ history *audit.Service }
-
-// mountAudit adds the read-only endpoints for auditors' tools.
-func mountAudit(root huma.API, history *audit.Service) {
-	h := auditAPI{history}
-	readers := group[models.Reader]{root, history.Authenticate, "Takes a read-only token, not an agent's. Secrets are masked."}
-	add(readers, "GET /audit/operations", "search-operations", "Search the history, newest first", h.operations)
-	add(readers, "GET /audit/runs", "search-runs", "Search for runs, newest match first", h.runs)
-	add(readers, "GET /audit/events", "follow-events", "Follow the log, without a gap", h.events)
-	add(readers, "GET /audit/checkpoint", "read-checkpoint", "Read the latest signed checkpoint", h.checkpoint)
-}
 
 type searchInput struct {
 	Query  string `query:"q" doc:"As on the history page."`
@@ -56,17 +41,17 @@ type foundOperations struct {
 	SearchPage
 }
 
-func (h auditAPI) operations(ctx context.Context, reader models.Reader, in *searchInput) (*reply[foundOperations], error) {
+func (a *routes) searchOperations(ctx context.Context, reader models.Reader, in *searchInput) (*reply[foundOperations], error) {
 	request, err := in.request(reader)
 	if err != nil {
 		return nil, err
 	}
-	page, err := h.history.FindOperations(ctx, request)
+	page, err := a.history.FindOperations(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	rows := []*export.OperationRow{}
-	err = h.history.EachOperation(ctx, reader, page.IDs, func(op *export.OperationRow) error {
+	err = a.history.EachOperation(ctx, reader, page.IDs, func(op *export.OperationRow) error {
 		rows = append(rows, op)
 		return nil
 	})
@@ -78,13 +63,13 @@ type foundRuns struct {
 	SearchPage
 }
 
-func (h auditAPI) runs(ctx context.Context, reader models.Reader, in *searchInput) (*reply[foundRuns], error) {
+func (a *routes) searchRuns(ctx context.Context, reader models.Reader, in *searchInput) (*reply[foundRuns], error) {
 	request, err := in.request(reader)
 	if err != nil {
 		return nil, err
 	}
 	request.Runs = true
-	listing, err := h.history.List(ctx, request)
+	listing, err := a.history.List(ctx, request)
 	rows := []*export.RunRow{}
 	for _, run := range listing.Runs {
 		rows = append(rows, export.RunOf(run))
@@ -103,8 +88,8 @@ type followedEvents struct {
 	Next   int64              `json:"next" doc:"What to give as after in the next request."`
 }
 
-func (h auditAPI) events(ctx context.Context, reader models.Reader, in *followInput) (*reply[followedEvents], error) {
-	events, err := h.history.Events(ctx, reader.Workspace, in.After, in.Limit, time.Duration(in.Wait)*time.Second)
+func (a *routes) followEvents(ctx context.Context, reader models.Reader, in *followInput) (*reply[followedEvents], error) {
+	events, err := a.history.Events(ctx, reader.Workspace, in.After, in.Limit, time.Duration(in.Wait)*time.Second)
 	next := in.After
 	if len(events) > 0 {
 		next = events[len(events)-1].Seq
@@ -117,7 +102,7 @@ type signedCheckpoint struct {
 	Note string `json:"note" doc:"Save it as a file for countersign verify --checkpoint."`
 }
 
-func (h auditAPI) checkpoint(ctx context.Context, reader models.Reader, _ *struct{}) (*reply[signedCheckpoint], error) {
-	latest, err := h.history.LatestCheckpoint(ctx, reader.Workspace)
+func (a *routes) readCheckpoint(ctx context.Context, reader models.Reader, _ *struct{}) (*reply[signedCheckpoint], error) {
+	latest, err := a.history.LatestCheckpoint(ctx, reader.Workspace)
 	return replyWith(signedCheckpoint{latest.Size, string(latest.Note)}, err)
 }

@@ -8,13 +8,6 @@ import (
 	"countersign/models"
 )
 
-func (a *routes) mountNotes() {
-	add(a.agents, "POST /runs/{id}/notes", "store-note", "Store context for the agent's own later use", a.storeNote)
-	add(a.agents, "GET /runs/{id}/notes", "list-notes", "List the notes that a run sees", a.listNotes)
-	add(a.agents, "PATCH /notes/{id}", "correct-note", "Correct a note, or mark an obligation as fulfilled", a.correctNote)
-	add(a.agents, "DELETE /notes/{id}", "delete-note", "Delete a note for good", a.deleteNote)
-}
-
 type storeNoteInput struct {
 	Identified
 	Keyed

@@ -20,18 +20,6 @@ import (
 	"countersign/models"
 )
 
-func (a *routes) mountOperations() {
-	add(a.agents, "POST /preflight", "preflight", "Judge each call of a plan, sending nothing and asking nobody", a.preflight)
-	add(a.agents, "POST /operations", "propose", "Propose a tool call", a.propose)
-	add(a.agents, "GET /operations", "list-operations", "List the actor's open operations, or find one by its key", a.listOperations)
-	add(a.agents, "GET /operations/{id}", "poll", "Read an operation, or wait for it", a.poll)
-	add(a.agents, "POST /operations/{id}/cancel", "withdraw",
-		"Withdraw an operation that has not been sent, or ask a remote agent to cancel it", a.withdraw)
-	add(a.agents, "POST /operations/{id}/repeat", "repeat", "Ask to do a confirmed operation again, on purpose", a.repeat)
-	add(a.agents, "POST /operations/{id}/claim", "claim", "Take an agent-executed call, once", a.claim)
-	add(a.agents, "POST /operations/{id}/report", "report", "Report the outcome of a claimed call", a.report)
-}
-
 // answerResponses describes the replies that hold an operation's answer, which huma cannot tell from their types.
 func answerResponses(root huma.API, reply any) map[string]*huma.Response {
 	var meanings map[string]string
@@ -79,18 +67,12 @@ func replyToProposal(answer *api.Answer, err error) (*proposalReply, error) {
 	return &proposalReply{status, answer}, nil
 }
 
-// Call is one tool call.
-type Call struct {
-	Tool      string          `json:"tool" example:"billing.cancel_plan"`
-	Arguments json.RawMessage `json:"arguments,omitempty" doc:"A JSON object. It is stored and sent exactly as given."`
-}
-
 type proposeInput struct {
 	Keyed
 	TraceParent string `header:"Traceparent" doc:"W3C trace context, which is passed on to the tool server."`
 	TraceState  string `header:"Tracestate"`
 	Body        struct {
-		Call
+		api.Call
 		RunID    string `json:"run_id,omitempty" doc:"Left out, the call joins the token's implicit run."`
 		Reverses string `json:"reverses,omitempty" doc:"The confirmed operation that this call undoes."`
 	}
@@ -105,21 +87,14 @@ func (a *routes) propose(ctx context.Context, agent authority.Agent, in *propose
 
 type preflightInput struct {
 	Body struct {
-		Calls  []Call `json:"calls"`
-		RunID  string `json:"run_id,omitempty"`
-		Intent string `json:"intent,omitempty" doc:"What the user asked for. It becomes the run's intent."`
+		Calls  []api.Call `json:"calls"`
+		RunID  string     `json:"run_id,omitempty"`
+		Intent string     `json:"intent,omitempty" doc:"What the user asked for. It becomes the run's intent."`
 	}
 }
 
 func (a *routes) preflight(ctx context.Context, agent authority.Agent, in *preflightInput) (*reply[*operations.PlanReport], error) {
-	if err := operations.CheckPlanSize(len(in.Body.Calls)); err != nil {
-		return nil, err
-	}
-	plan := operations.Plan{RunID: in.Body.RunID, Intent: in.Body.Intent}
-	for _, call := range in.Body.Calls {
-		plan.Calls = append(plan.Calls, operations.Proposal{Tool: call.Tool, Arguments: call.Arguments})
-	}
-	return replyWith(a.Operations.Preflight(ctx, agent, plan))
+	return replyWith(a.Operations.Preflight(ctx, agent, operations.Plan(in.Body)))
 }
 
 type pollInput struct {

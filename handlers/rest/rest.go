@@ -15,24 +15,52 @@ import (
 	"countersign/internal/audit"
 	"countersign/internal/authority"
 	"countersign/internal/node/boundary"
+	"countersign/models"
 )
 
 const prefix = "/api/v1"
 
 type routes struct {
-	agents group[authority.Agent]
 	*boundary.Boundary
+	history *audit.Service
 }
 
-// Mount adds the API's routes.
 func Mount(e *echo.Echo, b *boundary.Boundary, history *audit.Service) {
-	root := humaecho.NewV4(e, config())
-	a := &routes{group[authority.Agent]{api: root, authenticate: b.Authority.Authenticate}, b}
-	a.mountOperations()
-	a.mountRuns()
-	a.mountNotes()
-	a.mountCredentials()
-	mountAudit(root, history)
+	root, a := humaecho.NewV4(e, config()), &routes{b, history}
+
+	agents := group[authority.Agent]{api: root, authenticate: b.Authority.Authenticate}
+	add(agents, "POST /preflight", "preflight", "Judge each call of a plan, sending nothing and asking nobody", a.preflight)
+	add(agents, "POST /operations", "propose", "Propose a tool call", a.propose)
+	add(agents, "GET /operations", "list-operations", "List the actor's open operations, or find one by its key", a.listOperations)
+	add(agents, "GET /operations/{id}", "poll", "Read an operation, or wait for it", a.poll)
+	add(agents, "POST /operations/{id}/cancel", "withdraw",
+		"Withdraw an operation that has not been sent, or ask a remote agent to cancel it", a.withdraw)
+	add(agents, "POST /operations/{id}/repeat", "repeat", "Ask to do a confirmed operation again, on purpose", a.repeat)
+	add(agents, "POST /operations/{id}/claim", "claim", "Take an agent-executed call, once", a.claim)
+	add(agents, "POST /operations/{id}/report", "report", "Report the outcome of a claimed call", a.report)
+
+	add(agents, "POST /runs", "open-run", "Open a run", a.openRun)
+	add(agents, "GET /runs/{id}", "read-run", "Read a run", a.readRun)
+	add(agents, "GET /runs/{id}/resume", "resume", "Learn where a run stands, after losing memory of it", a.resume)
+	add(agents, "POST /runs/{id}/intent", "revise-intent", "Revise the intent, which voids unspent approvals", a.reviseIntent)
+	add(agents, "POST /runs/{id}/usage", "charge-usage", "Charge model use to the run's budget", a.chargeUsage)
+	add(agents, "POST /runs/{id}/finish", "finish-run", "Finish a run, cancelling what it has not sent", a.finishRun)
+	add(agents, "POST /runs/{id}/cancel", "cancel-run", "Cancel a run and what it has not sent", a.cancelRun)
+
+	add(agents, "POST /runs/{id}/notes", "store-note", "Store context for the agent's own later use", a.storeNote)
+	add(agents, "GET /runs/{id}/notes", "list-notes", "List the notes that a run sees", a.listNotes)
+	add(agents, "PATCH /notes/{id}", "correct-note", "Correct a note, or mark an obligation as fulfilled", a.correctNote)
+	add(agents, "DELETE /notes/{id}", "delete-note", "Delete a note for good", a.deleteNote)
+
+	add(agents, "POST /credentials", "delegate", "Make a narrower, shorter-lived token for a sub-agent", a.delegate)
+	add(agents, "DELETE /credentials/{id}", "revoke-delegated", "Revoke a token that was delegated from this one", a.revokeDelegated)
+
+	readers := group[models.Reader]{root, history.Authenticate, "Takes a read-only token, not an agent's. Secrets are masked."}
+	add(readers, "GET /audit/operations", "search-operations", "Search the history, newest first", a.searchOperations)
+	add(readers, "GET /audit/runs", "search-runs", "Search for runs, newest match first", a.searchRuns)
+	add(readers, "GET /audit/events", "follow-events", "Follow the log, without a gap", a.followEvents)
+	add(readers, "GET /audit/checkpoint", "read-checkpoint", "Read the latest signed checkpoint", a.readCheckpoint)
+
 	e.RouteNotFound("/api/*", func(c echo.Context) error {
 		const message = "there is no such endpoint; " + prefix + "/openapi.json lists them"
 		return WriteProblem(c, common.Failure{Status: http.StatusNotFound, Code: "not_found", Message: message})

@@ -3,21 +3,12 @@ package rest
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"countersign/internal/authority"
 	"countersign/internal/runs"
 	"countersign/models"
 )
-
-func (a *routes) mountRuns() {
-	add(a.agents, "POST /runs", "open-run", "Open a run", a.openRun)
-	add(a.agents, "GET /runs/{id}", "read-run", "Read a run", a.readRun)
-	add(a.agents, "GET /runs/{id}/resume", "resume", "Learn where a run stands, after losing memory of it", a.resume)
-	add(a.agents, "POST /runs/{id}/intent", "revise-intent", "Revise the intent, which voids unspent approvals", a.reviseIntent)
-	add(a.agents, "POST /runs/{id}/usage", "charge-usage", "Charge model use to the run's budget", a.chargeUsage)
-	add(a.agents, "POST /runs/{id}/finish", "finish-run", "Finish a run, cancelling what it has not sent", a.finishRun)
-	add(a.agents, "POST /runs/{id}/cancel", "cancel-run", "Cancel a run and what it has not sent", a.cancelRun)
-}
 
 type runReply = reply[*runs.RunAnswer]
 
@@ -118,4 +109,37 @@ type cancelRunInput struct {
 
 func (a *routes) cancelRun(ctx context.Context, agent authority.Agent, in *cancelRunInput) (*runReply, error) {
 	return replyWith(a.Runs.EndRun(ctx, agent, in.ID, models.RunCancelled, orZero(in.Body).Note))
+}
+
+type delegateInput struct {
+	Keyed
+	Body *struct {
+		Name     string   `json:"name,omitempty" doc:"Shown to people as a link in the chain of delegation."`
+		Scopes   []string `json:"scopes,omitempty" doc:"Some of those that this token holds or may request; all of them if left out."`
+		Lifetime duration `json:"lifetime,omitzero" doc:"An hour if left out, and never past this token's own expiry."`
+		RunID    string   `json:"run_id,omitempty" doc:"The run whose budget it shares; this token's own if left out."`
+	}
+}
+
+// DelegatedToken is a new token. It is not stored, and is shown again only to a retry under the same key.
+type DelegatedToken struct {
+	ID        string     `json:"id"`
+	Token     string     `json:"token"`
+	Scopes    []string   `json:"scopes"`
+	RunID     string     `json:"run_id,omitempty"`
+	ExpiresAt *time.Time `json:"expires_at"`
+}
+
+func (a *routes) delegate(ctx context.Context, agent authority.Agent, in *delegateInput) (*reply[DelegatedToken], error) {
+	body := orZero(in.Body)
+	order := authority.Delegation{Name: body.Name, Scopes: body.Scopes, Lifetime: body.Lifetime.length, RunID: body.RunID}
+	issued, err := a.Runs.Delegate(ctx, agent, order, in.Key)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(DelegatedToken{issued.ID, issued.Token, issued.Scopes, issued.RunID, issued.ExpiresAt}, nil)
+}
+
+func (a *routes) revokeDelegated(ctx context.Context, agent authority.Agent, in *Identified) (*struct{}, error) {
+	return nil, a.Authority.RevokeDelegated(ctx, agent, in.ID)
 }

@@ -57,6 +57,12 @@ type Answer struct {
 	Next string `json:"next" doc:"What the agent should do now."`
 }
 
+// Call is one tool call.
+type Call struct {
+	Tool      string          `json:"tool" example:"billing.cancel_plan"`
+	Arguments json.RawMessage `json:"arguments,omitempty" doc:"A JSON object. It is stored and sent exactly as given."`
+}
+
 // Reversal is a proposal that would undo a confirmed operation.
 type Reversal struct {
 	Tool      string          `json:"tool"`

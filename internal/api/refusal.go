@@ -37,7 +37,6 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
-// Refuse makes a refusal.
 func Refuse(kind Kind, code, format string, args ...any) *Refusal {
 	return &Refusal{kind, code, fmt.Sprintf(format, args...)}
 }

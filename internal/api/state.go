@@ -16,7 +16,6 @@ const (
 	Failed    State = "failed"
 )
 
-// States lists every state.
 var States = []State{Blocked, Prepared, Sent, Unknown, Denied, Expired, Cancelled, Confirmed, Failed}
 
 // Unsent reports whether the operation is open and nothing of it has left.
@@ -28,7 +27,6 @@ func (s State) Ended() bool { return !s.Unsent() && s != Sent && s != Unknown }
 // Settlement is the evidence for an operation's outcome.
 type Settlement string
 
-// The kinds of evidence.
 const (
 	ByAnswer     Settlement = "answer"
 	ByVerified   Settlement = "verified_answer"

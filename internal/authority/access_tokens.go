@@ -29,7 +29,7 @@ func (a *Access) ActsForMe(name string) bool {
 	return agent != nil && slices.Contains(agent.ActsFor, a.Member.Email)
 }
 
-// ConnectClient makes a credential that acts for the person, and that only tx.Access tokens can show.
+// ConnectClient makes a credential that acts for the person, and that only access tokens can show.
 func (s *Service) ConnectClient(ctx context.Context, person Person, order TokenOrder) (credential *models.Credential, err error) {
 	err = s.Commit(ctx, person, ledger.Needs{}, func(tx Tx) (err error) {
 		if !tx.Access.ActsForMe(order.Agent) {
@@ -45,7 +45,7 @@ func (s *Service) ConnectClient(ctx context.Context, person Person, order TokenO
 	return credential, err
 }
 
-// DisconnectClient revokes a client's credential at the protocol's bidding. The log gives the cause as its author.
+// DisconnectClient revokes a client's credential when OAuth calls for it. The log gives the cause as its author.
 func (s *Service) DisconnectClient(ctx context.Context, ref models.Ref, cause string) error {
 	err := s.Commit(ctx, Recorder(ref.Workspace), ledger.Needs{}, func(tx Tx) error {
 		credential, err := models.FindCredential(tx.DB(), ref.Workspace, ref.ID)

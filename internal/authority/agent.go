@@ -30,18 +30,17 @@ type Agent struct {
 	known *knownToken
 }
 
-// Workspace names the agent's workspace.
 func (a Agent) Workspace() string { return a.known.ref.Workspace }
 
 type knownToken struct {
 	ref     models.Ref
 	latest  atomic.Pointer[credentialAt]
 	seen    atomic.Int64  // Unix time
-	noted   int64         // what the database has of seen
+	noted   int64         // the last value of seen that was stored
 	stopped *rate.Limiter // of its calls that came to nothing
 }
 
-// credentialAt is a credential as read under one authority. Revoking it brings another, unless it was delegated.
+// credentialAt is a credential as read under one snapshot. Revoking it raises the epoch, unless it was delegated.
 type credentialAt struct {
 	*models.Credential
 	under time.Time

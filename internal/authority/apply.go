@@ -116,7 +116,7 @@ func (s *Service) Apply(ctx context.Context, user string, file policy.Document) 
 // putInForce rests on no snapshot, since the operator may replace any policy. storePolicy checks the version instead.
 func (s *Service) putInForce(ctx context.Context, file policy.Document, plan *Applied, author string) error {
 	counters, uncounted := plan.Policy.CarryCounters(plan.before, plan.Version)
-	limits := &recount{policy: plan.Policy, rules: uncounted}
+	limits := &recount{policy: plan.Policy, rules: uncounted, failed: map[string]map[string]bool{}}
 	if err := s.countEnded(ctx, limits, plan.Version-1); err != nil {
 		return err
 	}

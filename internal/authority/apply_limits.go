@@ -144,9 +144,6 @@ func pastCall(call *models.MadeCall) (past assess.Past, err error) {
 }
 
 func (r *recount) fail(rule *policy.Rule, op *models.Operation) {
-	if r.failed == nil {
-		r.failed = map[string]map[string]bool{}
-	}
 	if r.failed[rule.Name] == nil {
 		r.failed[rule.Name] = map[string]bool{}
 	}

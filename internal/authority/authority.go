@@ -26,7 +26,7 @@ type Service struct {
 	ledger *ledger.Ledger
 	quotas *quotas.Limiter
 
-	snapshots sync.Map // workspace → *authoritySlot
+	snapshots sync.Map // workspace → *snapshotSlot
 	tokens    sync.Map // hash → *knownToken
 }
 
@@ -35,7 +35,6 @@ func New(db *database.Readers, log *ledger.Ledger, limits *quotas.Limiter) *Serv
 	return &Service{db: db, ledger: log, quotas: limits}
 }
 
-// Jobs lists its background work.
 func (s *Service) Jobs() []jobs.Job {
 	return []jobs.Job{{Name: "noting tokens' use", Every: 2 * time.Second, Do: s.noteTokenUse}}
 }

@@ -1,12 +1,15 @@
 package authority
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"gorm.io/gorm"
 
 	"countersign/internal/api"
+	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/assess"
 	"countersign/models"
 )
@@ -34,7 +37,12 @@ func (w Bearer) UsableScopes() []string {
 	return assess.Narrow(slices.Concat(agent.Scopes, agent.MayRequest), w.Scopes)
 }
 
-func (w Bearer) MayUse(scope string) bool { return slices.Contains(w.UsableScopes(), scope) }
+// MayUse reports whether a scope is among UsableScopes. Each answer asks, so it builds no list.
+func (w Bearer) MayUse(scope string) bool {
+	agent := w.Auth.Policy.Agent(w.Agent)
+	return agent != nil && (slices.Contains(agent.Scopes, scope) || slices.Contains(agent.MayRequest, scope)) &&
+		(w.Scopes == nil || slices.Contains(w.Scopes, scope))
+}
 
 // Handles reports whether the credential may see and act on the arguments of an operation that it reaches.
 func (w Bearer) Handles(op *models.Operation) bool {
@@ -73,4 +81,44 @@ func (w Bearer) OwnRows(db *gorm.DB) *gorm.DB {
 		return db.Where("credential_id = ?", w.ID)
 	}
 	return db
+}
+
+// KeyHash names an idempotency key. Keys belong to the actor, and each kind of request has its own.
+func (w Bearer) KeyHash(kind, key string) []byte {
+	if key == "" {
+		return nil
+	}
+	hash := arguments.Sum([]byte(w.Agent), []byte(w.Member), []byte(kind), []byte(key))
+	return hash[:]
+}
+
+func ErrKeyReused() *api.Refusal {
+	return api.Refuse(api.Invalid, "key_reused", "this idempotency key was already used for a different request; nothing was done")
+}
+
+// Once carries out a request unless its key has been used already, and returns the id of the record that answers it.
+func Once[R any](tx Tx, who Bearer, kind, key string, request R, do func() (subject string, err error)) (string, error) {
+	if key == "" {
+		return do()
+	}
+	if err := api.CheckText("the idempotency key", key, api.MaxKey); err != nil {
+		return "", err
+	}
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return "", err
+	}
+	hash, digest := who.KeyHash(kind, key), arguments.Sum([]byte(key), encoded)
+	earlier, err := tx.Key(hash)
+	switch {
+	case err != nil:
+		return "", err
+	case earlier == nil:
+		subject, err := do()
+		tx.SaveKey(hash, digest[:], subject)
+		return subject, err
+	case !bytes.Equal(earlier.Request, digest[:]):
+		return "", ErrKeyReused()
+	}
+	return earlier.Subject, nil
 }

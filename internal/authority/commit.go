@@ -40,7 +40,7 @@ type Tx struct {
 // Commit is the one way to change a workspace. It applies the change only if the caller's standing still holds under the lock.
 // apply may run more than once, and must do nothing slow.
 func (s *Service) Commit(ctx context.Context, caller Caller, needs ledger.Needs, apply func(Tx) error) error {
-	if agent, unpaced := caller.(Agent); unpaced {
+	if agent, ok := caller.(Agent); ok {
 		if err := s.PaceStoring(ctx, agent); err != nil {
 			return err
 		}

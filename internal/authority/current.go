@@ -38,7 +38,7 @@ func (s *Service) Current(ctx context.Context, workspace string) (*Snapshot, err
 	return s.At(ctx, row)
 }
 
-// currentForOperator is currentAuthority even where the stored policy cannot be read, so that nothing locks the operator out.
+// currentForOperator is Current even where the stored policy cannot be read, so that nothing locks the operator out.
 func (s *Service) currentForOperator(ctx context.Context, workspace string) (*Snapshot, error) {
 	auth, err := s.Current(ctx, workspace)
 	if IsUnreadable(err) {

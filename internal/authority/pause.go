@@ -47,7 +47,6 @@ func (a *Snapshot) PauseOn(agent string) *models.Pause {
 // PauseOn returns the pause that holds an agent, or nil.
 func (a *Access) PauseOn(agent string) *models.Pause { return a.auth.PauseOn(agent) }
 
-// PausedReason says why a paused agent is stopped.
 func PausedReason(agent string) decide.Reason {
 	return decide.Reason{Code: decide.Paused, Text: "an owner has paused the agent " + agent}
 }

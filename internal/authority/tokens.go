@@ -18,7 +18,6 @@ import (
 
 const tokenPrefix = "cs_"
 
-// TokenOrder describes a new token.
 type TokenOrder struct {
 	Agent    string
 	Member   string   // whom it acts for, if anyone
@@ -43,7 +42,6 @@ func (a *Access) MayIssue(actor models.Actor) bool {
 	return a.Owner() || agent != nil && actor.Member == a.Member.Email && slices.Contains(agent.ActsFor, actor.Member)
 }
 
-// CreateToken makes a token for an agent.
 func (s *Service) CreateToken(ctx context.Context, person Person, order TokenOrder) (issued Issued, err error) {
 	actor := models.Actor{Agent: order.Agent, Member: policy.LowerEmail(strings.TrimSpace(order.Member))}
 	issued.Token = NewToken()

@@ -15,9 +15,12 @@ type Signal chan struct{}
 func NewSignal() Signal { return make(Signal, 1) }
 
 // Send never waits.
-func (s Signal) Send() {
+func (s Signal) Send() { TrySend(s, struct{}{}) }
+
+// TrySend drops the item if the queue is full.
+func TrySend[T any](queue chan<- T, item T) {
 	select {
-	case s <- struct{}{}:
+	case queue <- item:
 	default:
 	}
 }

@@ -79,7 +79,6 @@ func (tx *Tx) Operation(id string) (*models.Operation, error) {
 	return borrow(tx, &tx.operations, tx.batch.operations, id, Needs{Operation: id})
 }
 
-// Run reads a run.
 func (tx *Tx) Run(id string) (*models.Run, error) {
 	return borrow(tx, &tx.runs, tx.batch.runs, id, Needs{Run: id})
 }

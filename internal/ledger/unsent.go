@@ -32,13 +32,13 @@ func (tx *Tx) findUnsent(runID string) (found []unsent, _ error) {
 	return found, err
 }
 
-// NameUnsent gives a run's blocked and prepared operations with only their workspace and id set.
-func (tx *Tx) NameUnsent(runID string) (named []*models.Operation, _ error) {
+// UnsentIDs names a run's blocked and prepared operations.
+func (tx *Tx) UnsentIDs(runID string) (ids []string, _ error) {
 	found, err := tx.findUnsent(runID)
 	for _, row := range found {
-		named = append(named, &models.Operation{Workspace: tx.Workspace.Name, ID: row.ID})
+		ids = append(ids, row.ID)
 	}
-	return named, err
+	return ids, err
 }
 
 // TakeUnsent reads a run's blocked and prepared operations. Those with large summaries that do not fit the batch are

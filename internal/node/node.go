@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"sync"
@@ -13,11 +14,13 @@ import (
 	"countersign/handlers"
 	"countersign/handlers/console"
 	"countersign/internal/audit"
+	"countersign/internal/jobs"
 	"countersign/internal/node/boundary"
 	"countersign/internal/notify"
 	"countersign/internal/ops/database"
 	"countersign/internal/ops/metrics"
 	"countersign/internal/ops/quotas"
+	"countersign/internal/ops/secretkey"
 	"countersign/internal/signin"
 	"countersign/internal/signin/oauth"
 )
@@ -30,7 +33,6 @@ const (
 	drainTimeout = 2 * time.Minute
 )
 
-// Options are a node's settings.
 type Options struct {
 	PublicURL string
 	SecretKey []byte
@@ -136,4 +138,21 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 
 func (n *Node) auditOn(db *database.DB) *audit.Service {
 	return audit.New(db, n.Ledger, n.Authority, n.options.Audit)
+}
+
+const keyCheckEvery = 2 * time.Second
+
+// untilKeyChanges returns an error once another key has been put in force, and nil when ctx ends. An outage is no change.
+func (n *Node) untilKeyChanges(ctx context.Context, db *database.DB) (changed error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	jobs.Run(ctx, jobs.Job{Every: keyCheckEvery, PausesFirst: true, Do: func(ctx context.Context) error {
+		err := secretkey.CheckFingerprint(ctx, db.Pool, n.options.SecretKey)
+		if _, mismatch := errors.AsType[secretkey.Mismatch](err); mismatch {
+			changed = fmt.Errorf("the secret key was changed while this node served: %w", err)
+			stop()
+		}
+		return nil
+	}})
+	return changed
 }

@@ -1,7 +1,6 @@
 package operations
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -13,14 +12,6 @@ import (
 	"countersign/internal/rules/decide"
 	"countersign/models"
 )
-
-func (s *Service) answerFor(ctx context.Context, who authority.Bearer, id string) (*api.Answer, error) {
-	op, err := s.operationOf(ctx, who, id)
-	if err != nil {
-		return nil, err
-	}
-	return s.answer(who, op, notARetry), nil
-}
 
 // Answers describes calls to their agent.
 func (s *Service) Answers(who authority.Bearer, ops []*models.Operation) []*api.Answer {

@@ -19,7 +19,7 @@ import (
 // call's outcome.
 var ErrWillReturn = errors.New("the caller will return with input")
 
-// Caller is an agent that stays on the line while its call runs. A call that needed approval has none: it is sent from its
+// Caller is an agent that stays connected while its call runs. A call that needed approval has none: it is sent from its
 // record, and nothing that its agent says afterwards can change what was approved.
 type Caller interface {
 	// Attend returns nil unless the server may have something to say to the caller.

@@ -18,11 +18,7 @@ const defaultMaxReport = 8 << 20
 // Claim hands an agent-executed call to the agent, once. It passes the same last checks as any sending.
 // Only a retry under the same key gets the claim again; any other second claim is refused.
 func (s *Service) Claim(ctx context.Context, agent authority.Agent, id, key string) (*api.Answer, error) {
-	who, err := s.authority.Check(ctx, agent)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := s.agentExecuted(ctx, who, id)
+	stored, who, err := s.agentExecuted(ctx, agent, id)
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +77,7 @@ func (s *Service) Report(ctx context.Context, agent authority.Agent, id string, 
 	if err := result.Compact(); err != nil || result.Kind() != '{' || !result.IsValid() {
 		return nil, api.Refuse(api.Invalid, "invalid_result", "the result must be a JSON object")
 	}
-	who, err := s.authority.Check(ctx, agent)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := s.agentExecuted(ctx, who, id)
+	stored, who, err := s.agentExecuted(ctx, agent, id)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +96,11 @@ func (s *Service) Report(ctx context.Context, agent authority.Agent, id string, 
 	if _, err := s.commitReply(ctx, a, r); err != nil {
 		return nil, err
 	}
-	return s.answerFor(ctx, who, id)
+	op, err := models.FindOperation(s.db.Read(ctx), who.Workspace, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.answer(who, op, notARetry), nil
 }
 
 func checkReport(op *models.Operation, report Report) error {
@@ -118,14 +114,14 @@ func checkReport(op *models.Operation, report Report) error {
 	return nil
 }
 
-func (s *Service) agentExecuted(ctx context.Context, who authority.Bearer, id string) (*models.Operation, error) {
-	op, err := s.operationOf(ctx, who, id)
+func (s *Service) agentExecuted(ctx context.Context, agent authority.Agent, id string) (*models.Operation, authority.Bearer, error) {
+	op, who, err := s.findFor(ctx, agent, id)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, who, err
 	case !op.AgentExecuted:
-		return nil, api.Refuse(api.Conflict, "not_agent_executed",
+		return nil, who, api.Refuse(api.Conflict, "not_agent_executed",
 			"Countersign sends %s itself, so it is neither claimed nor reported", op.Tool)
 	}
-	return op, who.MustHandle(op)
+	return op, who, who.MustHandle(op)
 }

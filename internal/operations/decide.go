@@ -26,7 +26,7 @@ type personsAct func(transaction, *authority.Access, *models.Operation, *evaluat
 type decided struct {
 	op      *models.Operation
 	refusal error
-	sends   bool // the commit was also the gate of its sending
+	sends   bool // the same commit made the last checks before sending
 	attempt *attempt
 }
 

@@ -40,15 +40,10 @@ type attempt struct {
 // dispatch makes the call, and returns the operation once an outcome is durable. If the caller leaves first, or the
 // database is down, it returns the operation as sent, and the call and its recording go on regardless. Only a read that
 // nobody will come back for is called off.
-// The caller must have taken on work.
+// The caller must be between life.Begin and life.Done.
 func (s *Service) dispatch(ctx context.Context, a *attempt) *models.Operation {
 	outcomes := make(chan *models.Operation, 1)
-	tell := func(op *models.Operation) {
-		select {
-		case outcomes <- op:
-		default:
-		}
-	}
+	tell := func(op *models.Operation) { jobs.TrySend(outcomes, op) }
 	s.life.Extend()
 	wanted, callOff := context.WithCancel(s.life.Alive)
 	s.life.Go(func() {

@@ -115,7 +115,7 @@ func (s *Service) reevaluate(ctx context.Context, auth *authority.Snapshot, op *
 	return e, nil
 }
 
-// reevaluateWithoutLookUp is reexamine for when nothing is about to be sent, and so no look-up is made.
+// reevaluateWithoutLookUp is reevaluate for when nothing is about to be sent, and so no look-up is made.
 func (s *Service) reevaluateWithoutLookUp(ctx context.Context, auth *authority.Snapshot, op *models.Operation) (*evaluation, error) {
 	e, err := s.reevaluate(ctx, auth, op)
 	if err == nil {
@@ -124,7 +124,7 @@ func (s *Service) reevaluateWithoutLookUp(ctx context.Context, auth *authority.S
 	return e, err
 }
 
-// reevaluateNow is reexamineQuickly under the authority that is current.
+// reevaluateNow is reevaluateWithoutLookUp under the current authority.
 func (s *Service) reevaluateNow(ctx context.Context, op *models.Operation) (*authority.Snapshot, *evaluation, error) {
 	auth, err := s.authority.Current(ctx, op.Workspace)
 	if err != nil {

@@ -39,7 +39,7 @@ type Service struct {
 	backgroundRoom room.Room
 }
 
-// New has authority tell it of each change.
+// New sets auth.OnChange, so that waiting calls are reviewed when authority is taken away.
 func New(
 	auth *authority.Service, servers *pool.Pool, limits *quotas.Limiter, db *database.Readers, log *ledger.Ledger, life *jobs.Lifetime,
 	publicURL string,
@@ -57,7 +57,7 @@ type transaction struct{ runs.Tx }
 
 func (s *Service) in(tx authority.Tx) transaction { return transaction{runs.Tx{Tx: tx, Operations: s}} }
 
-// update commits a change to one operation, and returns the operation as that left it. bytes is about what it will write.
+// update commits a change to one operation, and returns the operation as that left it. bytes is roughly how much it will write.
 func (s *Service) update(
 	ctx context.Context, caller authority.Caller, known *models.Operation, bytes int, apply func(transaction, *models.Operation) error,
 ) (op *models.Operation, err error) {

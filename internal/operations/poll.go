@@ -128,7 +128,7 @@ func (s *Service) OpenOperations(ctx context.Context, agent authority.Agent, aft
 	}
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {
-		return answers, next, err
+		return nil, "", err
 	}
 	open := models.OpenOperationsOf(who.OwnRows(s.db.Read(ctx)), who.Workspace, who.Actor, after)
 	page, err := models.OperationPage(open, who.Workspace, MaxListed, room.Encoded)
@@ -140,24 +140,24 @@ func (s *Service) OpenOperations(ctx context.Context, agent authority.Agent, aft
 }
 
 // OperationByKey finds the operation, open or ended, that was proposed under an idempotency key.
-func (s *Service) OperationByKey(ctx context.Context, agent authority.Agent, key string) (answer *api.Answer, err error) {
+func (s *Service) OperationByKey(ctx context.Context, agent authority.Agent, key string) (*api.Answer, error) {
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	stored, err := models.FindRequestKey(s.db.Read(ctx), who.Workspace, who.KeyHash("operation", key))
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	lazy, err := s.findLazy(ctx, who, stored.Subject)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	op, err := lazy.Read(s.db.Read(ctx), room.Encoded)
-	if err == nil {
-		answer = s.answer(who, op, notARetry)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	return s.answer(who, op, notARetry), nil
 }
 
 // sharedReadTimeout stands in for the patience of the poll that reads for the others, since it may leave before they do.

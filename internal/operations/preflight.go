@@ -13,10 +13,9 @@ import (
 	"countersign/models"
 )
 
-// MaxPlanCalls bounds one plan.
 const MaxPlanCalls = 100
 
-// CheckPlanSize lets a handler refuse a plan before it builds one, which takes many times the bytes of a list of empty calls.
+// CheckPlanSize lets a handler refuse a plan before it does any work on the plan's calls.
 func CheckPlanSize(calls int) error {
 	if calls == 0 || calls > MaxPlanCalls {
 		return api.Refuse(api.Invalid, "invalid_plan", "a plan has from 1 to %d calls, and this one has %d", MaxPlanCalls, calls)
@@ -26,7 +25,7 @@ func CheckPlanSize(calls int) error {
 
 // Plan is the calls that an agent means to make.
 type Plan struct {
-	Calls  []Proposal // only their tools and arguments count
+	Calls  []api.Call
 	RunID  string
 	Intent string // if given, what the user asked for; it becomes the run's intent
 }
@@ -57,7 +56,7 @@ func (s *Service) Preflight(ctx context.Context, agent authority.Agent, plan Pla
 	if err := s.authority.PaceStoring(ctx, agent); err != nil {
 		return nil, err
 	}
-	var affected []*models.Operation
+	var affected []string
 	err = s.authority.Prepare(ctx, agent, func(now authority.Standing) error {
 		who := now.Bearer
 		calls, needs := make([]*submission, len(plan.Calls)), runs.Needs(who, plan.RunID)
@@ -89,7 +88,7 @@ func (s *Service) Preflight(ctx context.Context, agent authority.Agent, plan Pla
 	if err != nil {
 		return nil, err
 	}
-	return report, s.Reconsider(ctx, affected)
+	return report, s.Reconsider(ctx, agent.Workspace(), affected)
 }
 
 func (tx transaction) preflight(

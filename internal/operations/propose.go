@@ -30,7 +30,7 @@ type Proposal struct {
 	RunID     string // empty: the credential's implicit run
 	Key       string // the caller's idempotency key, if any
 	Reverses  string // the operation that this one undoes, if any
-	Caller    Caller // the agent, if it stays on the line
+	Caller    Caller // the agent, if it stays connected
 	Trace     tracing.Context
 
 	repeats string

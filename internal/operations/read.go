@@ -10,12 +10,17 @@ import (
 	"countersign/models"
 )
 
-func (s *Service) operationOf(ctx context.Context, who authority.Bearer, id string) (*models.Operation, error) {
+// findFor checks the agent's token, and reads an operation that it reaches.
+func (s *Service) findFor(ctx context.Context, agent authority.Agent, id string) (*models.Operation, authority.Bearer, error) {
+	who, err := s.authority.Check(ctx, agent)
+	if err != nil {
+		return nil, who, err
+	}
 	op, err := models.FindOperation(s.db.Read(ctx), who.Workspace, id)
 	if err == nil && !who.Reaches(op) {
-		return nil, models.ErrNotFound
+		return nil, who, models.ErrNotFound
 	}
-	return op, err
+	return op, who, err
 }
 
 func (tx transaction) operationOf(who authority.Bearer, id string) (*models.Operation, error) {

@@ -29,18 +29,17 @@ func (s *Service) CheckAgain(ctx context.Context, person authority.Person, id st
 		return nil, err
 	}
 	defer s.life.Done()
-	var stored *models.Operation
 	var now time.Time
-	err := s.authority.Commit(ctx, person, ledger.Needs{}, func(locked authority.Tx) (err error) {
-		tx := s.in(locked)
-		stored, err = tx.unknownFor(tx.Access, id)
-		now = tx.Now
+	err := s.authority.Commit(ctx, person, ledger.Needs{}, func(locked authority.Tx) error {
+		now = locked.Now
+		_, err := s.in(locked).unknownToSettle(id)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if stored, err = models.FindOperation(s.db.Read(ctx), stored.Workspace, id); err != nil {
+	stored, err := models.FindOperation(s.db.Read(ctx), person.Workspace, id)
+	if err != nil {
 		return nil, err
 	}
 	return s.reconcile(ctx, stored, now, true)
@@ -53,7 +52,7 @@ func (s *Service) Settle(
 	evidence = strings.TrimSpace(evidence)
 	err = s.authority.Commit(ctx, person, ledger.Needs{}, func(locked authority.Tx) (err error) {
 		tx := s.in(locked)
-		if op, err = tx.unknownFor(tx.Access, id); err != nil {
+		if op, err = tx.unknownToSettle(id); err != nil {
 			return err
 		}
 		if evidence == "" {
@@ -74,12 +73,13 @@ func (s *Service) Settle(
 	return op, err
 }
 
-func (tx transaction) unknownFor(access *authority.Access, id string) (*models.Operation, error) {
+// unknownToSettle reads an operation whose outcome is unknown, if the commit's person may settle it.
+func (tx transaction) unknownToSettle(id string) (*models.Operation, error) {
 	op, err := tx.Operation(id)
 	switch {
 	case err != nil:
 		return nil, err
-	case !access.MaySettle(op):
+	case !tx.Access.MaySettle(op):
 		return nil, api.Refuse(api.Forbidden, "not_a_grantor", "Only a grantor of this action or an owner can settle it.")
 	case op.State != api.Unknown:
 		return nil, api.Refuse(api.Conflict, "too_late", "This action is %s, so there is nothing to settle.", op.State)

@@ -106,14 +106,10 @@ func (s *Service) reviewPageAfter(ctx context.Context, workspace, after string, 
 	})
 }
 
-// Reconsider reviews some calls, which need have only their workspace and id set.
-func (s *Service) Reconsider(ctx context.Context, ops []*models.Operation) error {
-	for some := range slices.Chunk(ops, reviewPage) {
-		var ids []string
-		for _, op := range some {
-			ids = append(ids, op.ID)
-		}
-		err := s.review(ctx, some[0].Workspace, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ?", ids) })
+// Reconsider reviews the calls with these ids.
+func (s *Service) Reconsider(ctx context.Context, workspace string, ids []string) error {
+	for some := range slices.Chunk(ids, reviewPage) {
+		err := s.review(ctx, workspace, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ?", some) })
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package operations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -47,11 +48,7 @@ func precedentReasons(op *models.Operation) (reasons []decide.Reason) {
 // Repeat proposes doing a confirmed operation again, on purpose. A grantor must agree. Asking again returns the same repeat,
 // unless that came to nothing.
 func (s *Service) Repeat(ctx context.Context, agent authority.Agent, id, runID, key string) (*api.Answer, error) {
-	who, err := s.authority.Check(ctx, agent)
-	if err != nil {
-		return nil, err
-	}
-	earlier, err := s.operationOf(ctx, who, id)
+	earlier, who, err := s.findFor(ctx, agent, id)
 	if err == nil {
 		err = who.MustHandle(earlier)
 	}
@@ -138,4 +135,51 @@ func (s *Service) Reopen(ctx context.Context, person authority.Person, review Re
 		tx.Announce(op.ID)
 		return nil
 	})
+}
+
+// checkLink refuses what a proposal names as the operation that it reverses or repeats, unless that is confirmed.
+func (tx transaction) checkLink(who authority.Bearer, id string) error {
+	earlier, err := tx.operationOf(who, id)
+	if errors.Is(err, models.ErrNotFound) {
+		return api.Refuse(api.Invalid, "unknown_operation", "there is no operation %.80q of yours to reverse", id)
+	} else if err == nil && earlier.State != api.Confirmed {
+		return api.Refuse(api.Conflict, "not_confirmed",
+			"only a confirmed operation can be reversed or repeated, and %s is %s", id, earlier.State)
+	}
+	return err
+}
+
+// checkReferences refuses a proposal that names a run or an operation which it cannot use.
+func (tx transaction) checkReferences(p *submission) (*models.Run, error) {
+	run, err := tx.RunFor(p.who, p.RunID)
+	if id := cmp.Or(p.repeats, p.Reverses); err == nil && id != "" {
+		err = tx.checkLink(p.who, id)
+	}
+	return run, err
+}
+
+// link ties a new operation and those that it reverses or repeats to each other.
+func (tx transaction) link(op *models.Operation, opening api.State) error {
+	if op.Reverses != "" {
+		earlier, err := tx.Operation(op.Reverses)
+		if err != nil {
+			return err
+		}
+		earlier.ReversedBy = append(slices.Clip(earlier.ReversedBy), op.ID)
+		tx.logLink(earlier, op, models.ForReversal)
+	}
+	if op.Repeats != "" && !opening.Ended() { // a repeat that nobody could be asked about leaves no mark
+		earlier, err := tx.Operation(op.Repeats)
+		if err != nil {
+			return err
+		}
+		earlier.RepeatedBy = op.ID
+		tx.logLink(earlier, op, models.ForRepeat)
+	}
+	return nil
+}
+
+func (tx transaction) logLink(earlier, op *models.Operation, purpose string) {
+	detail := models.EventDetail{Subject: op.ID, Purpose: purpose}
+	tx.LogOperation(earlier, models.Event{Kind: models.EventLinked, Author: authority.AgentAuthor(op.Agent), Detail: detail})
 }

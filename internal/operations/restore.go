@@ -57,12 +57,16 @@ func (s *Service) HoldRestored(ctx context.Context, operator authority.Person, b
 	if err := cmp.Or(count(api.Blocked, &held.Waiting), count(api.Unknown, &held.Unknown)); err != nil {
 		return held, err
 	}
-	return held, s.authority.Commit(ctx, operator, ledger.Needs{}, func(locked authority.Tx) error {
-		tx := s.in(locked)
+	return held, s.authority.Commit(ctx, operator, ledger.Needs{}, func(tx authority.Tx) error {
 		tx.Log(models.Event{Kind: models.EventRestored, Author: operator.Author(), Detail: models.EventDetail{
 			Subject: backedUp.Format(time.RFC3339), Count: held.Waiting + held.Unknown,
 		}})
-		return tx.revokeGrants(operator.Author())
+		for _, grant := range tx.Auth.Grants {
+			if err := tx.RevokeGrant(new(*grant), operator.Author()); err != nil { // a copy, since the snapshot's own never changes
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -86,13 +90,4 @@ func (tx transaction) holdRestored(op *models.Operation, backedUp time.Time) err
 		cause = because(decide.Code(op.ReasonCodes[0]), op.Reasons[0])
 	}
 	return tx.move(op, api.Unknown, cause, models.Event{Kind: models.EventReassessed})
-}
-
-func (tx transaction) revokeGrants(author string) error {
-	for _, grant := range tx.Auth.Grants {
-		if err := tx.RevokeGrant(new(*grant), author); err != nil { // a copy, since the authority's own never changes
-			return err
-		}
-	}
-	return nil
 }

@@ -96,7 +96,8 @@ func (s *Service) findDue(ctx context.Context, slots chan struct{}) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if _, busy := s.working.LoadOrStore(ref, struct{}{}); busy || s.life.Begin() != nil {
+		_, busy := s.working.LoadOrStore(ref, struct{}{})
+		if busy || s.life.Begin() != nil {
 			<-slots
 			continue
 		}

@@ -87,7 +87,7 @@ func (tx transaction) keepTask(op *models.Operation, task string) {
 	}
 }
 
-// askToCancel records the wish. It is due work from this commit on, so it outlives this node.
+// askToCancel records the request. It is due work from this commit on, so it outlives this node.
 func (tx transaction) askToCancel(op *models.Operation, author string) error {
 	if op.Cancelling != "" {
 		return nil
@@ -98,7 +98,7 @@ func (tx transaction) askToCancel(op *models.Operation, author string) error {
 	return tx.recallToken(op)
 }
 
-// closeCancelling records what came of the wish, once.
+// closeCancelling records what came of the request to cancel, once.
 func (tx transaction) closeCancelling(op *models.Operation, stopped bool) {
 	if op.Cancelling != models.EventCancelAsked {
 		return
@@ -158,7 +158,7 @@ func (tx transaction) applyTaskStatus(op, stored *models.Operation, status *task
 	return nil
 }
 
-// sendCancellation passes the wish on to the remote agent. While that settles nothing, the operation stays due.
+// sendCancellation passes the request to cancel on to the remote agent. While that settles nothing, the operation stays due.
 func (s *Service) sendCancellation(ctx context.Context, workspace, id string) (*models.Operation, error) {
 	stored, err := models.FindOperation(s.db.Read(ctx), workspace, id)
 	if err != nil || stored.Cancelling != models.EventCancelAsked || !inDoubt(stored) {

@@ -18,7 +18,7 @@ import (
 	"countersign/models"
 )
 
-// Caller is an agent that stays on the line while its request runs.
+// Caller is an agent that stays connected while its request runs.
 type Caller struct {
 	// Progress and LogLevel say which notices are wanted. Notify takes them, and must not block.
 	Progress bool
@@ -36,7 +36,7 @@ type Caller struct {
 	refusal atomic.Pointer[jsonrpc.Error]
 }
 
-// NewCaller makes one that wants to hear nothing.
+// NewCaller makes a caller that takes no notices and no questions yet.
 func (s *Service) NewCaller() *Caller { return &Caller{service: s} }
 
 // Refused keeps the error for Refusal.
@@ -50,7 +50,7 @@ var inputFeatures = map[string]policy.Feature{
 	"sampling/createMessage": policy.Sampling, "elicitation/create": policy.Elicitation, "roots/list": policy.Roots,
 }
 
-// An conversation carries a server's requests for input to the agent whose request it is running, and the responses back.
+// A conversation carries a server's requests for input to the agent whose request it is running, and the responses back.
 type conversation struct {
 	service    *Service
 	caller     *Caller

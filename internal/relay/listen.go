@@ -9,6 +9,7 @@ import (
 	"countersign/internal/api"
 	"countersign/internal/api/rawjson"
 	"countersign/internal/authority"
+	"countersign/internal/jobs"
 	"countersign/internal/ledger"
 	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/policy"
@@ -18,8 +19,8 @@ import (
 )
 
 const (
-	// listenerPulse is how often a quiet listener's token is checked, and its stream kept alive.
-	listenerPulse = 15 * time.Second
+	// keepAliveEvery is how often a quiet listener's token is checked, and its stream kept alive.
+	keepAliveEvery = 15 * time.Second
 	// maxQueuedNotices is how far a listener can fall behind before it misses some.
 	maxQueuedNotices = 256
 )
@@ -77,7 +78,7 @@ func (s *Service) Listen(ctx context.Context, agent authority.Agent, wanted Inte
 		revoked, stop = s.ledger.Watch(agent.Workspace(), ledger.RevocationTopic)
 		defer stop()
 	}
-	pulse := time.NewTicker(listenerPulse)
+	pulse := time.NewTicker(keepAliveEvery)
 	defer pulse.Stop()
 
 	l := &listening{service: s, wanted: wanted, notices: make(chan upstream.Notice, maxQueuedNotices)}
@@ -174,12 +175,7 @@ func (l *listening) watch(conn *pool.Server, uris []string) {
 		return
 	}
 	if client, err := conn.Client(); err == nil {
-		l.unwatch = client.Watch(uris, func(n upstream.Notice) {
-			select {
-			case l.notices <- n:
-			default:
-			}
-		})
+		l.unwatch = client.Watch(uris, func(n upstream.Notice) { jobs.TrySend(l.notices, n) })
 	}
 }
 

@@ -35,7 +35,6 @@ func New(
 	return &Service{auth, calls, servers, limits, db, log, life}
 }
 
-// Jobs lists its background work.
 func (s *Service) Jobs() []jobs.Job {
 	deleteLapsed := func(ctx context.Context) error { return models.DeleteLapsedRelayRows(s.db.Read(ctx)) }
 	return []jobs.Job{{Name: "deleting lapsed questions and subscriptions", Every: time.Minute, Do: deleteLapsed}}

@@ -64,7 +64,6 @@ func checkResources(uris []string) error {
 	return nil
 }
 
-// EndSession forgets a session's subscriptions.
 func (s *Service) EndSession(ctx context.Context, agent authority.Agent, server, session string) error {
 	return s.authority.Commit(ctx, agent, ledger.Needs{}, func(tx authority.Tx) error {
 		return models.DeleteSubscriptions(tx.DB(), tx.Bearer.Workspace, sessionKey(tx.Bearer, server, session))

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,15 +50,12 @@ func visibleTools(who authority.Bearer, server string) (tools []Tool) {
 
 // ToolNames lists the full names of all the workspace's pinned tools, visible to the agent or not, for a handler that has
 // to map another spelling back to one. They are not for showing to the agent.
-func (s *Service) ToolNames(ctx context.Context, agent authority.Agent) (names []string, err error) {
+func (s *Service) ToolNames(ctx context.Context, agent authority.Agent) ([]string, error) {
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {
-		return names, err
+		return nil, err
 	}
-	for name := range who.Auth.Tools {
-		names = append(names, name)
-	}
-	return names, nil
+	return slices.Collect(maps.Keys(who.Auth.Tools)), nil
 }
 
 // Definition is a tool's pinned definition as this node last knew it, or nil. It reads no database once the workspace
@@ -69,7 +67,6 @@ func (s *Service) Definition(ctx context.Context, agent authority.Agent, tool st
 	return nil
 }
 
-// HasServer reports whether the workspace file names a server.
 func (s *Service) HasServer(ctx context.Context, agent authority.Agent, name string) (bool, error) {
 	who, err := s.authority.Check(ctx, agent)
 	return err == nil && who.Auth.Policy.Server(name) != nil, err

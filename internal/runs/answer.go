@@ -42,7 +42,6 @@ type RunAnswer struct {
 	URL              string `json:"url"`
 }
 
-// Run reads a run.
 func (s *Service) Run(ctx context.Context, agent authority.Agent, id string) (*RunAnswer, error) {
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {

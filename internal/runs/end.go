@@ -62,7 +62,7 @@ func (tx Tx) endRun(run *models.Run, state models.RunState, author, note string)
 	return nil
 }
 
-func (tx Tx) lapse(run *models.Run) error {
+func (tx Tx) endIfLapsed(run *models.Run) error {
 	switch {
 	case run.EndedAt != nil:
 	case run.DeadlineAt != nil && run.PausedAt == nil && !tx.Now.Before(*run.DeadlineAt):

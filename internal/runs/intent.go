@@ -14,7 +14,7 @@ func (s *Service) ReviseIntent(ctx context.Context, agent authority.Agent, id, i
 	if strings.TrimSpace(intent) == "" {
 		return nil, api.Refuse(api.Invalid, "intent_required", "the intent is empty")
 	}
-	var affected []*models.Operation
+	var affected []string
 	run, err := s.changeRun(ctx, agent, id, func(tx Tx, run *models.Run) error {
 		_, err := authority.Once(tx.Tx, tx.Bearer, "intent "+id, key, intent, func() (_ string, err error) {
 			affected, err = tx.Revise(tx.Bearer, run, intent)
@@ -25,12 +25,12 @@ func (s *Service) ReviseIntent(ctx context.Context, agent authority.Agent, id, i
 	if err != nil {
 		return nil, err
 	}
-	return run, s.operations.Reconsider(ctx, affected)
+	return run, s.operations.Reconsider(ctx, agent.Workspace(), affected)
 }
 
-// Revise names the run's unsent operations. Their digests hold the revision, so from this commit on none can be sent on
-// its old votes; refreshAll then makes their records say so.
-func (tx Tx) Revise(who authority.Bearer, run *models.Run, intent string) ([]*models.Operation, error) {
+// Revise returns the ids of the run's unsent operations. Their digests hold the revision, so from this commit on none can be sent on
+// its old votes; Reconsider then makes their records say so.
+func (tx Tx) Revise(who authority.Bearer, run *models.Run, intent string) ([]string, error) {
 	if err := api.CheckText("the intent", intent, api.MaxIntent); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (tx Tx) Revise(who authority.Bearer, run *models.Run, intent string) ([]*mo
 	if run.OpenOperations == 0 {
 		return nil, nil
 	}
-	return tx.NameUnsent(run.ID)
+	return tx.UnsentIDs(run.ID)
 }
 
 func setIntent(run *models.Run, intent string) {

@@ -189,11 +189,11 @@ func (s *Service) Notes(ctx context.Context, agent authority.Agent, runID, after
 	}
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {
-		return answers, next, err
+		return nil, "", err
 	}
 	run, err := s.runOf(ctx, who, runID)
 	if err != nil {
-		return answers, next, err
+		return nil, "", err
 	}
 	page, err := models.NotePage(models.NotesSeenBy(who.OwnRows(s.db.Read(ctx)), run), who.Workspace, after, models.PageBytes)
 	answers = noteAnswers(page.Rows)

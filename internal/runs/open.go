@@ -24,7 +24,6 @@ type Order struct {
 	By     time.Time
 }
 
-// OpenRun starts a run.
 func (s *Service) OpenRun(ctx context.Context, agent authority.Agent, order Order, key string) (*RunAnswer, error) {
 	err := cmp.Or(api.CheckText("the intent", order.Intent, api.MaxIntent),
 		api.CheckText("the success criteria", order.SuccessCriteria, api.MaxIntent), checkBudget(order.Budget))

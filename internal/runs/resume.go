@@ -67,14 +67,14 @@ type resuming struct {
 
 // Resume tells an agent where it stands in a run or, if it names none, in its latest open one.
 // After is the NextAfter of the page before, if there was one.
-func (s *Service) Resume(ctx context.Context, agent authority.Agent, runID, after string) (answer *Resumption, err error) {
+func (s *Service) Resume(ctx context.Context, agent authority.Agent, runID, after string) (*Resumption, error) {
 	cursor, err := parseResumeCursor(after)
 	if err != nil {
 		return nil, err
 	}
 	who, err := s.authority.Check(ctx, agent)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	r := &resuming{service: s, who: who, cursor: cursor, Resumption: Resumption{RecentOperations: []*api.Answer{}, Notes: []*NoteAnswer{}}}
 	run, err := s.runToResume(ctx, who, cmp.Or(runID, who.RunID, cursor.run))
@@ -114,7 +114,7 @@ func (r *resuming) addOpenWork(ctx context.Context) error {
 	}
 	query = models.OwedBy(who.OwnRows(r.service.db.Read(ctx)), who.Workspace, who.Actor)
 	owed, err := models.NotePage(query, who.Workspace, r.cursor.obligation, resumedBytes)
-	r.Obligations = r.turn(owed, &r.cursor.obligation)
+	r.Obligations = r.advance(owed, &r.cursor.obligation)
 	return err
 }
 
@@ -125,12 +125,12 @@ func (r *resuming) addRun(ctx context.Context, run *models.Run) (err error) {
 	}
 	query := models.NotOwed(models.NotesSeenBy(r.who.OwnRows(r.service.db.Read(ctx)), run))
 	notes, err := models.NotePage(query, run.Workspace, r.cursor.note, resumedBytes)
-	r.Notes = r.turn(notes, &r.cursor.note)
+	r.Notes = r.advance(notes, &r.cursor.note)
 	return err
 }
 
-// turn moves a cursor past a page of notes, and returns them.
-func (r *resuming) turn(page models.Page[models.Note], cursor *string) []*NoteAnswer {
+// advance moves a cursor past a page of notes, and returns them.
+func (r *resuming) advance(page models.Page[models.Note], cursor *string) []*NoteAnswer {
 	r.more = r.more || page.More
 	if len(page.Rows) > 0 {
 		*cursor = page.Rows[len(page.Rows)-1].ID

@@ -29,7 +29,7 @@ type Operations interface {
 	// CancelUnsent cancels the calls of a run that has just ended.
 	CancelUnsent(tx authority.Tx, run *models.Run, author string) error
 	// Reconsider brings calls up to date with a revised intent.
-	Reconsider(ctx context.Context, ops []*models.Operation) error
+	Reconsider(ctx context.Context, workspace string, ids []string) error
 	// Answers describes calls to their agent.
 	Answers(who authority.Bearer, ops []*models.Operation) []*api.Answer
 }
@@ -47,7 +47,6 @@ type Tx struct {
 
 func (s *Service) in(tx authority.Tx) Tx { return Tx{tx, s.operations} }
 
-// Jobs lists its background work.
 func (s *Service) Jobs() []jobs.Job {
 	deleteNotes := func(ctx context.Context) error { return models.DeleteLapsedNotes(s.db.Read(ctx)) }
 	return []jobs.Job{
@@ -76,7 +75,7 @@ func (tx Tx) RunFor(who authority.Bearer, named string) (*models.Run, error) {
 	}
 	run, err := tx.ImplicitRun(who.RootID())
 	if err == nil {
-		err = tx.lapse(run)
+		err = tx.endIfLapsed(run)
 		if run.EndedAt == nil {
 			return run, err
 		}
@@ -93,5 +92,35 @@ func (tx Tx) CurrentRun(id string) (*models.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return run, tx.lapse(run)
+	return run, tx.endIfLapsed(run)
+}
+
+// Delegate makes a narrower, shorter-lived token, which dies with its parent.
+func (s *Service) Delegate(
+	ctx context.Context, agent authority.Agent, order authority.Delegation, key string,
+) (issued authority.Issued, err error) {
+	issued.Token = agent.DeriveToken(key)
+	err = s.authority.Commit(ctx, agent, ledger.Needs{Run: order.RunID}, func(tx authority.Tx) error {
+		id, err := authority.Once(tx, tx.Bearer, "delegation "+tx.Bearer.ID, key, order, func() (string, error) {
+			return s.in(tx).Delegate(tx.Bearer, order, issued.Token)
+		})
+		if err == nil {
+			issued.Credential, err = models.FindCredential(tx.DB(), tx.Bearer.Workspace, id)
+		}
+		return err
+	})
+	return issued, err
+}
+
+// Delegate makes a token that works in an open run, or in its parent's own.
+func (tx Tx) Delegate(parent authority.Bearer, order authority.Delegation, token string) (string, error) {
+	if runID := cmp.Or(order.RunID, parent.RunID); runID != "" {
+		run, err := tx.RunFor(parent, runID)
+		if err != nil {
+			return "", err
+		} else if err := mustBeOpen(run); err != nil {
+			return "", err
+		}
+	}
+	return tx.StoreDelegated(parent, order, token)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"countersign/internal/rules/arguments"
 	"countersign/internal/upstream/redact"
 )
 
@@ -57,7 +58,6 @@ type Explainer struct {
 	Credentials, Settings redact.Set
 }
 
-// NewExplainer collects the values that must stay hidden.
 func NewExplainer(config Config) Explainer {
 	credentials := redact.Credentials(config.Referenced...)
 	return Explainer{config.Name, redact.New(credentials...), redact.New(append(settingsOf(config), credentials...)...)}
@@ -65,10 +65,7 @@ func NewExplainer(config Config) Explainer {
 
 // Explain makes one bounded line of printable text, with no secret in it. Every error about a server passes through here.
 func (e Explainer) Explain(what string, cause error) error {
-	why := strings.Map(printable, e.Settings.Text(cause.Error()))
-	if len(why) > maxExplanation {
-		why = strings.ToValidUTF8(why[:maxExplanation], "") + "…"
-	}
+	why := arguments.Clip(strings.Map(printable, e.Settings.Text(cause.Error())), maxExplanation)
 	return &explanation{fmt.Sprintf("The server %q %s: %s.", e.name, what, strings.TrimRight(why, ". ")), cause}
 }
 

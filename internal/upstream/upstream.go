@@ -40,14 +40,12 @@ type Info struct {
 	Capabilities  []byte // a JSON object, as the server sent it
 }
 
-// Tool is one tool that a server offers.
 type Tool struct {
 	Name string
 	// Definition is the whole definition, as the server sent it, less any credential.
 	Definition []byte
 }
 
-// Request is one tool call.
 type Request struct {
 	Tool string
 	// Arguments is a JSON object on one line. It is sent byte for byte.
@@ -85,7 +83,6 @@ type Caller struct {
 	Ask func(ctx context.Context, requests rawjson.Object) (responses rawjson.Object, err error)
 }
 
-// Notice is a notification from a server.
 type Notice struct {
 	Method string
 	Params rawjson.Object

@@ -19,7 +19,6 @@ const (
 	InternalError  = -32603
 )
 
-// Error is a JSON-RPC error object.
 type Error struct {
 	Code    int64
 	Message string
@@ -28,7 +27,6 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.Message, e.Code) }
 
-// Bytes encodes the error object.
 func (e *Error) Bytes() []byte {
 	return fmt.Appendf(nil, `{"code":%d,"message":%s%s}`, e.Code, rawjson.Quote(e.Message), member("data", e.Data))
 }
@@ -44,7 +42,6 @@ func Request(id []byte, method string, params []byte) []byte {
 	return slices.Concat(Start(id, "method"), rawjson.Quote(method), member("params", params), []byte("}"))
 }
 
-// Result encodes a successful response.
 func Result(id, result []byte) []byte { return slices.Concat(Start(id, "result"), result, []byte("}")) }
 
 // Failure encodes an error response. The id is nil if the request could not be read.

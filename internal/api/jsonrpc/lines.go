@@ -51,7 +51,6 @@ func EachLine(from io.Reader, take func(*Line)) error {
 	}
 }
 
-// AsLine frames a message as one line.
 func AsLine(message []byte) []byte { return slices.Concat(rawjson.OneLine(message), []byte("\n")) }
 
 // Writer takes whole lines from many goroutines.

@@ -16,7 +16,6 @@ import (
 // Object is an object's members, in order. Its methods never change it.
 type Object []Member
 
-// Member is a name and its raw value.
 type Member struct {
 	Name  string
 	Value jsontext.Value
@@ -47,7 +46,6 @@ func (r *Reader) reset(document []byte) {
 	r.Reset(&r.buffer, Lenient...)
 }
 
-// Value reads the next value.
 func (r *Reader) Value() (jsontext.Value, error) { return ReadSpan(r.Decoder, r.document) }
 
 // Members reads the object that comes next, calling read to consume each member's value.
@@ -140,15 +138,12 @@ func (o Object) With(name string, value []byte) Object {
 	return slices.Insert(o.Without(name), at, Member{name, value})
 }
 
-// WithText sets a member to a string.
 func (o Object) WithText(name, text string) Object { return o.With(name, Quote(text)) }
 
-// Without removes members.
 func (o Object) Without(names ...string) Object {
 	return o.Where(func(name string) bool { return !slices.Contains(names, name) })
 }
 
-// Where keeps the members whose names pass a test.
 func (o Object) Where(keep func(name string) bool) Object {
 	return slices.DeleteFunc(slices.Clone(o), func(member Member) bool { return !keep(member.Name) })
 }
@@ -173,7 +168,6 @@ func (o Object) Append(b []byte) []byte {
 	return append(b, '}')
 }
 
-// List joins values into a list.
 func List(elements ...jsontext.Value) []byte { return ListOf(elements, slices.Clip) }
 
 // ListOf makes a list of items, each as encode writes it.
@@ -188,7 +182,6 @@ func ListOf[T any, Raw ~[]byte](items []T, encode func(T) Raw) []byte {
 	return append(b, ']')
 }
 
-// Strings makes a list of strings.
 func Strings(texts []string) []byte { return ListOf(texts, Quote) }
 
 // Quote makes a JSON string. Invalid UTF-8 is replaced.

@@ -26,7 +26,7 @@ func Out(s string) string {
 	return out.String()
 }
 
-// Segments is Spell in pieces, so that a page can set the spelled characters apart.
+// Segments is Out in pieces, so that a page can set the spelled characters apart.
 func Segments(s string) []Segment {
 	var segments []Segment
 	for s != "" {

@@ -24,7 +24,6 @@ const grace = 5 * time.Second
 
 var errBroken = errors.New("cannot read from")
 
-// Options say which agent to start and how to check it.
 type Options struct {
 	Client  hook.Client
 	Command []string

@@ -26,7 +26,6 @@ const (
 	endSessionTimeout = time.Second
 )
 
-// Options say where to connect.
 type Options struct {
 	URL, Token string
 	RunID      string // if any, the run that every call joins

@@ -19,7 +19,6 @@ import (
 	"countersign/internal/upstream/pool"
 )
 
-// Options are a node's settings.
 type Options struct {
 	// PublicURL is where people reach the console.
 	PublicURL string
@@ -101,7 +100,6 @@ func (b *Boundary) Stop(ctx context.Context) {
 	jobs.Warn("closing connections", b.Readers.Close())
 }
 
-// Close stops all the parts.
 func (b *Boundary) Close() {
 	b.Stop(context.Background())
 	b.Ledger.Close()

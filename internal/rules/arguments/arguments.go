@@ -79,7 +79,6 @@ func (a *Arguments) Lookup(path Path) (any, bool) {
 	return Open(value), ok
 }
 
-// CanonicalAt is the canonical form of the value at path.
 func (a *Arguments) CanonicalAt(path Path) ([]byte, bool) {
 	value, ok := a.Lookup(path)
 	if !ok {

@@ -102,7 +102,7 @@ func AppendNumber(out []byte, number string) []byte {
 	number, negative := strings.CutPrefix(number, "-")
 	exponent := 0
 	if at := strings.IndexAny(number, "eE"); at >= 0 {
-		exponent, _ = strconv.Atoi(number[at+1:]) // checkNumber has read it
+		exponent, _ = strconv.Atoi(number[at+1:]) // CheckNumber has read it
 		number = number[:at]
 	}
 	whole, fraction, _ := strings.Cut(number, ".")

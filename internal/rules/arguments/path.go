@@ -1,9 +1,12 @@
 package arguments
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"countersign/internal/api/rawjson"
 )
 
 // Path names a value by its keys. Where a list lies on the way, the rest applies to each element.
@@ -25,7 +28,6 @@ func ParsePath(dotted string) (Path, error) {
 
 func (p Path) String() string { return strings.Join(p, ".") }
 
-// Equal reports whether two paths have the same keys.
 func (p Path) Equal(other Path) bool { return slices.Equal(p, other) }
 
 // Descend follows paths through one key. It gives what is left of them, and whether one ends there.
@@ -62,4 +64,37 @@ func lookup(value any, path Path) (any, bool) {
 		return found, true
 	}
 	return nil, false
+}
+
+// set puts value at path in raw, creating the objects on the way.
+func set(raw []byte, path Path, value []byte) ([]byte, error) {
+	if len(path) == 0 {
+		return value, nil
+	}
+	c, err := rawjson.Cut(raw)
+	if err != nil {
+		return nil, err
+	}
+	switch c.Kind {
+	case 'n':
+		return set([]byte("{}"), path, value)
+	case '[':
+		for i := range c.Parts {
+			if c.Parts[i].Value, err = set(c.Parts[i].Value, path, value); err != nil {
+				return nil, err
+			}
+		}
+	case '{':
+		i := c.Index(path[0])
+		if i < 0 {
+			i = len(c.Parts)
+			c.Parts = append(c.Parts, rawjson.Part{Key: AppendString(nil, path[0]), Value: []byte("null")})
+		}
+		if c.Parts[i].Value, err = set(c.Parts[i].Value, path[1:], value); err != nil {
+			return nil, err
+		}
+	default:
+		return nil, errors.New("a value on the way to it is not an object")
+	}
+	return c.Join(), nil
 }

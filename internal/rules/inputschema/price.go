@@ -114,7 +114,7 @@ func textSteps(text string) int { return 2 + len(text)/64 }
 func numberSteps(number json.Number) int {
 	digits := len(number)
 	if at := strings.IndexAny(string(number), "eE"); at >= 0 {
-		exponent, _ := strconv.Atoi(string(number[at+1:])) // checkNumber has read it
+		exponent, _ := strconv.Atoi(string(number[at+1:])) // arguments.CheckNumber has read it
 		digits += max(exponent, -exponent)
 	}
 	return 40 + 4*digits

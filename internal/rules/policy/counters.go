@@ -51,23 +51,16 @@ func (p *Policy) limits() []*Rule {
 func (p *Policy) measure(rule *Rule) string {
 	terms := []string{fmt.Sprint(sortedSet(rule.tools)), orEmpty(rule.when).source, orEmpty(rule.Limit.sum).source, string(rule.Limit.Per)}
 	for i, entry := range p.Entries {
-		if rule.Limit.Per == PerTarget && rule.overlaps(entry) {
+		if rule.Limit.Per == PerTarget && slices.ContainsFunc(rule.tools, entry.overlaps) {
 			terms = append(terms, fmt.Sprint(entry.Names), p.file.Tools[i].When.Value, p.file.Tools[i].Target.Value)
 		}
 	}
 	return fmt.Sprintf("%q", terms)
 }
 
-func (r *Rule) overlaps(entry *Entry) bool {
-	return slices.ContainsFunc(r.tools, func(pattern string) bool {
-		return slices.ContainsFunc(entry.Names, func(name string) bool { return overlap(pattern, name) })
-	})
-}
-
 // Tools lists the names and patterns of the tools that the rule is about.
 func (r *Rule) Tools() []string { return r.tools }
 
-// Covers reports whether the rule is about a tool.
 func (r *Rule) Covers(tool string) bool { return matchesAny(r.tools, tool) }
 
 // Rewritten lists those of some rules whose condition or limit is another than in an earlier policy.
@@ -84,5 +77,4 @@ func (p *Policy) conditionOf(name string) string {
 	return fmt.Sprintf("%q %q %s %s %s", when.source, orEmpty(limit.sum).source, limit.Max, limit.Period, limit.Per)
 }
 
-// HasRule reports whether a rule has this name.
 func (p *Policy) HasRule(name string) bool { return p.conditionOf(name) != "" }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -145,7 +144,7 @@ func (c *compiler) checkExecutor(f entryFile) {
 			c.addf(f.Description.Line, "description is only for tools that the agent executes; a server describes its own")
 		case !served && !f.InputSchema.set():
 			c.addf(name.Line, "%q has no server behind it: write server.tool, or add input_schema if the agent executes it%s",
-				name.Value, suggest(server, slices.Collect(maps.Keys(c.policy.servers))))
+				name.Value, suggestKey(server, c.policy.servers))
 		}
 	}
 }

@@ -1,8 +1,7 @@
 package policy
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 	"time"
 )
 
@@ -15,12 +14,7 @@ type Call struct {
 }
 
 // Arguments gives the JSON object to send.
-func (c *Call) Arguments(in *Input) ([]byte, error) {
-	if c.arguments == nil {
-		return []byte("{}"), nil
-	}
-	return c.arguments.fill(in)
-}
+func (c *Call) Arguments(in *Input) ([]byte, error) { return c.arguments.fill(in) }
 
 // Precondition is a look-up of the target's state before a call.
 type Precondition struct {
@@ -34,12 +28,7 @@ type Precondition struct {
 func (c *Precondition) Holds(in *Input) (bool, error) { return c.holds.holds(in) }
 
 // HoldsText is the condition as the file has it, or "".
-func (c *Precondition) HoldsText() string {
-	if c.holds == nil {
-		return ""
-	}
-	return c.holds.source
-}
+func (c *Precondition) HoldsText() string { return orEmpty(c.holds).source }
 
 // Show gives the state for grantors as a JSON object in the file's order, or nil.
 func (c *Precondition) Show(in *Input) ([]byte, error) {
@@ -64,7 +53,8 @@ func (c *compiler) call(f *callFile, sees visibility) *Call {
 	if f == nil {
 		return nil
 	}
-	return &Call{Tool: f.Tool.Value, arguments: c.templatedShape(f.Arguments, sees), line: f.Tool.Line}
+	none := &shape{literals: [][]byte{[]byte("{}")}}
+	return &Call{Tool: f.Tool.Value, arguments: cmp.Or(c.templatedShape(f.Arguments, sees), none), line: f.Tool.Line}
 }
 
 func (c *compiler) precondition(f *preconditionFile) *Precondition {
@@ -122,7 +112,7 @@ func (c *compiler) entriesOf(call *Call) []*Entry {
 	case isPattern(call.Tool):
 		c.addf(call.line, "tool must name one tool, and %q is a pattern", call.Tool)
 	case call.Tool != "" && len(entries) == 0:
-		c.addf(call.line, "%q has no entry under tools%s", call.Tool, suggest(call.Tool, slices.Collect(maps.Keys(c.policy.tools.entries))))
+		c.addf(call.line, "%q has no entry under tools%s", call.Tool, suggestKey(call.Tool, c.policy.tools.entries))
 	}
 	return entries
 }

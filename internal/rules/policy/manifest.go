@@ -17,7 +17,6 @@ type Manifest struct {
 	Digest          string
 }
 
-// Capability is one thing that a manifest says the agent can do.
 type Capability struct{ ID, Description string }
 
 func (c *compiler) manifest(path text) *Manifest {

@@ -158,3 +158,7 @@ func overlap(a, b string) bool {
 	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
 		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }
+
+func (e *Entry) overlaps(pattern string) bool {
+	return slices.ContainsFunc(e.Names, func(name string) bool { return overlap(pattern, name) })
+}

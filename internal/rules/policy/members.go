@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"maps"
 	"net/mail"
 	"slices"
 	"strings"
@@ -111,11 +110,9 @@ func (c *compiler) people(written texts) (emails []string) {
 		case isGroup:
 			emails = append(emails, group...)
 		case strings.Contains(item.Value, "@"):
-			c.addf(item.Line, "%q is not listed under members%s", item.Value,
-				suggest(item.Value, slices.Collect(maps.Keys(c.policy.members))))
+			c.addf(item.Line, "%q is not listed under members%s", item.Value, suggestKey(item.Value, c.policy.members))
 		default:
-			c.addf(item.Line, "%q is neither a member's email nor a group%s", item.Value,
-				suggest(item.Value, slices.Collect(maps.Keys(c.groups))))
+			c.addf(item.Line, "%q is neither a member's email nor a group%s", item.Value, suggestKey(item.Value, c.groups))
 		}
 	}
 	return sortedSet(emails)

@@ -19,7 +19,6 @@ type noticeFile struct {
 	Events texts `key:"events" doc:"What it tells of. If left out, attention: all that needs a person. A webhook can add outcomes."`
 }
 
-// NoticeType says how a channel's notices travel.
 type NoticeType string
 
 // The types of channel, as the file spells them.
@@ -72,7 +71,6 @@ func (n *Notice) Carries(kind, scope string) bool {
 	return slices.ContainsFunc(n.Events, named) && (len(n.Scopes) == 0 || matchesAny(n.Scopes, scope))
 }
 
-// FollowsOutcomes reports whether the channel takes any outcome.
 func (n *Notice) FollowsOutcomes() bool { return slices.ContainsFunc(n.Events, isOutcome) }
 
 func isOutcome(event string) bool { return event == "outcomes" || slices.Contains(outcomeKinds, event) }

@@ -10,9 +10,6 @@ import (
 
 // Blanked is Arguments with the mask in place of each value that comes out differently, or not at all, for another input.
 func (c *Call) Blanked(in, other *Input) []byte {
-	if c.arguments == nil {
-		return []byte("{}")
-	}
 	out := slices.Clone(c.arguments.literals[0])
 	for i, hole := range c.arguments.holes {
 		value, _ := hole.appendJSON(nil, in)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -66,6 +67,10 @@ func suggest(word string, known []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", best)
+}
+
+func suggestKey[V any](word string, known map[string]V) string {
+	return suggest(word, slices.Collect(maps.Keys(known)))
 }
 
 // suggestOrList falls back on naming all the known words.

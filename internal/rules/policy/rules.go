@@ -163,9 +163,7 @@ func (p *Policy) reaches(pattern string) bool {
 	if !isPattern(pattern) {
 		return len(p.EntriesFor(pattern)) > 0
 	}
-	return slices.ContainsFunc(p.Entries, func(e *Entry) bool {
-		return slices.ContainsFunc(e.Names, func(name string) bool { return overlap(pattern, name) })
-	})
+	return slices.ContainsFunc(p.Entries, func(e *Entry) bool { return e.overlaps(pattern) })
 }
 
 // plainlyMatched lists the entries that surely are the contract of some tool that the pattern matches.

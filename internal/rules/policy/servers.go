@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/textproto"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,7 +39,6 @@ type Server struct {
 // Kind is the protocol that a server speaks.
 type Kind string
 
-// The kinds of server.
 const (
 	MCP Kind = "mcp"
 	A2A Kind = "a2a"
@@ -141,8 +139,7 @@ func (c *compiler) accounts(shared Server, files []memberHeadersFile) map[string
 		}
 		member := c.policy.Member(f.Member.Value)
 		if member == nil {
-			c.addf(f.Member.Line, "%q is not listed under members%s", f.Member.Value,
-				suggest(f.Member.Value, slices.Collect(maps.Keys(c.policy.members))))
+			c.addf(f.Member.Line, "%q is not listed under members%s", f.Member.Value, suggestKey(f.Member.Value, c.policy.members))
 			continue
 		}
 		account := shared
@@ -197,11 +194,10 @@ func (c *compiler) checkTransport(f serverFile) {
 }
 
 func (c *compiler) checkURL(written text) {
-	switch address, err := url.Parse(reference.ReplaceAllString(written.Value, "0")); {
+	switch address := webAddress(reference.ReplaceAllString(written.Value, "0")); {
 	case referenceInOrigin.MatchString(written.Value):
 		c.addf(written.Line, "in a url, ${NAME} can stand only after the host, as in https://tools.example.com/mcp?key=${NAME}")
-	case err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" ||
-		strings.Contains(written.Value, " "):
+	case address == nil:
 		c.addf(written.Line, "url must be an http or https address, such as https://tools.example.com/mcp")
 	case address.User != nil:
 		c.addf(written.Line, `url cannot hold a user or password; use headers, such as Authorization: "Bearer ${TOKEN}"`)

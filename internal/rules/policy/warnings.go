@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -118,8 +117,7 @@ func (w *warner) checkRule(rule *Rule, tools texts) {
 		if w.reaches(name.Value) {
 			w.checkKnown(name)
 		} else {
-			w.addf(name.Line, "%q in the rule %q matches no tool entry%s", name.Value, rule.Name,
-				suggest(name.Value, slices.Collect(maps.Keys(w.tools.entries))))
+			w.addf(name.Line, "%q in the rule %q matches no tool entry%s", name.Value, rule.Name, suggestKey(name.Value, w.tools.entries))
 		}
 	}
 	if rule.Deny != nil {

@@ -69,10 +69,8 @@ func (c *Client) cancel(s *session, req *request) {
 	_ = s.send(ctx, req.revision, notice) // it only saves the server work
 }
 
-// Credentials are hidden as a server's text leaves the package, and not as they arrive: a cursor, a task's id or a
-// request's state may hold one, and has to go back as it came.
-
-// redacting wraps a caller, which may be nil, so that no credential reaches it.
+// redacting wraps a caller, which may be nil, so that no credential reaches it. They are hidden as a server's text leaves
+// the package, and not as it arrives: a cursor, a task's id or a request's state may hold one, and must go back as it came.
 func (c *Client) redacting(caller *upstream.Caller) *upstream.Caller {
 	if caller == nil {
 		return nil

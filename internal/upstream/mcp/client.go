@@ -13,6 +13,7 @@ import (
 
 	"countersign/internal/api/mcpwire"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/jobs"
 	"countersign/internal/upstream"
 )
 
@@ -62,7 +63,7 @@ func New(config upstream.Config) *Client {
 		c.binding, c.handshakeTimeout = overHTTP, 15*time.Second
 	}
 	if config.OnToolsChanged != nil {
-		c.inbox.changed = make(chan struct{}, 1)
+		c.inbox.toolsChanged = jobs.NewSignal()
 		// Close does not wait for this goroutine, so the callback may itself call Close.
 		go c.inbox.announceChanges(c.life, config.OnToolsChanged)
 	}
@@ -148,10 +149,10 @@ func (c *Client) runHandshake(h *handshake) {
 	old := c.current.Swap(h.session)
 	if old != nil {
 		old.retire()
-		c.inbox.toolsChanged()
+		c.inbox.toolsChanged.Send()
 	}
 	mayAsk := len(c.capabilities) > 0 && h.session.info.Revision != mcpwire.StatelessRevision
-	if c.inbox.changed != nil && (h.session.changes() != nil || mayAsk) {
+	if c.inbox.toolsChanged != nil && (h.session.changes() != nil || mayAsk) {
 		c.workers.Go(func() { c.watch(h.session) })
 	}
 }
@@ -159,21 +160,19 @@ func (c *Client) runHandshake(h *handshake) {
 // do sends a request in the open session. If the session turns out to be gone
 // and the request provably did not run, it is sent once more in a new one.
 func (c *Client) do(ctx context.Context, req request) reply {
-	r := c.doOnce(ctx, req)
-	if r.resend {
-		r = c.doOnce(ctx, req)
-	}
-	return r
-}
-
-func (c *Client) doOnce(ctx context.Context, req request) reply {
-	s, err := c.session(ctx, req.startBy)
-	if err != nil {
-		return reply{fate: upstream.NeverLeft, err: err}
-	}
-	r := c.roundTrip(ctx, s, req)
-	if r.sessionLost {
-		s.retire()
+	var r reply
+	for range 2 {
+		s, err := c.session(ctx, req.startBy)
+		if err != nil {
+			return reply{fate: upstream.NeverLeft, err: err}
+		}
+		r = c.roundTrip(ctx, s, req)
+		if r.sessionLost {
+			s.retire()
+		}
+		if !r.resend {
+			break
+		}
 	}
 	return r
 }

@@ -12,7 +12,6 @@ import (
 	"countersign/internal/upstream"
 )
 
-// An httpTransport opens sessions over streamable HTTP.
 type httpTransport struct {
 	endpoint *upstream.Endpoint
 	inbox    *inbox
@@ -28,7 +27,6 @@ func (t *httpTransport) connect(context.Context) (conn, error) {
 func (t *httpTransport) handshakeEnded(error) {}
 func (t *httpTransport) close()               { t.endpoint.Close() }
 
-// An httpConn is one session over streamable HTTP.
 type httpConn struct {
 	*httpTransport
 	// Both are set during the handshake, before the connection is shared.

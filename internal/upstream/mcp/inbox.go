@@ -10,6 +10,7 @@ import (
 
 	"countersign/internal/api/jsonrpc"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/jobs"
 	"countersign/internal/upstream"
 )
 
@@ -19,9 +20,9 @@ var errNobodyToAsk = errors.New("nobody can be asked")
 
 // The inbox routes the server's own requests and notifications to the callers and watchers that they are for.
 type inbox struct {
-	changed  chan struct{} // holds at most one pending announcement; nil if nobody listens
-	declined atomic.Int64  // counts the requests that were turned down
-	underWay atomic.Int64  // counts the open requests that are made for agents
+	toolsChanged jobs.Signal  // nil if nobody listens
+	declined     atomic.Int64 // counts the requests that were turned down
+	underWay     atomic.Int64 // counts the open requests that are made for agents
 
 	mu       sync.Mutex
 	callers  map[int64]*activeCaller
@@ -83,7 +84,7 @@ func (in *inbox) receive(m *message, stream int64, respond func([]byte)) {
 
 func (in *inbox) deliver(n upstream.Notice, stream int64) {
 	if n.Method == upstream.ToolsChanged || n.Method == "notifications/subscriptions/acknowledged" {
-		in.toolsChanged()
+		in.toolsChanged.Send()
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -135,17 +136,10 @@ func (in *inbox) decline(m *message, why error) []byte {
 	return jsonrpc.Failure([]byte(m.id), refusal)
 }
 
-func (in *inbox) toolsChanged() {
-	select {
-	case in.changed <- struct{}{}:
-	default:
-	}
-}
-
 func (in *inbox) announceChanges(ctx context.Context, announce func()) {
 	for {
 		select {
-		case <-in.changed:
+		case <-in.toolsChanged:
 			if ctx.Err() == nil {
 				announce()
 			}

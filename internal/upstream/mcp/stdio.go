@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"countersign/internal/api/jsonrpc"
+	"countersign/internal/jobs"
 	"countersign/internal/upstream"
 )
 
@@ -201,12 +202,7 @@ func (c *stdioConn) deliver(m *message) {
 	if m.method == "" || m.malformed != nil {
 		return
 	}
-	c.inbox.receive(m, sharedChannel, func(response []byte) {
-		select {
-		case c.responses <- response:
-		default:
-		}
-	})
+	c.inbox.receive(m, sharedChannel, func(response []byte) { jobs.TrySend(c.responses, response) })
 }
 
 // respond writes our responses, so that reading never waits on writing.

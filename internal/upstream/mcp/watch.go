@@ -137,14 +137,14 @@ func (c *Client) watch(s *session) {
 		}
 		r := s.listen(s.life, c.listenRequest(s, s.changes()), func() {
 			offered = true
-			c.inbox.toolsChanged()
+			c.inbox.toolsChanged.Send()
 		})
 		if r.fate == upstream.Refused && !offered {
 			return false // the stream is optional
 		}
 		if r.sessionLost {
 			s.retire()
-			c.inbox.toolsChanged()
+			c.inbox.toolsChanged.Send()
 		}
 		return !r.sessionLost
 	})

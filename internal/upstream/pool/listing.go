@@ -23,17 +23,17 @@ const (
 	maxOwnToolName = 128
 )
 
-// listing is one asking of a server for its tools.
+// listing is the outcome of one request for a server's tools.
 type listing struct {
 	started, ended time.Time
 	err            error
 	tools          map[string]offeredTool // from the latest listing that succeeded; nil if none has
-	epoch          int64                  // authority from this epoch on has them
-	held           bool                   // but for some changes to tools that it refuses anyway
+	epoch          int64                  // the first whose snapshot holds these tools
+	held           bool                   // some changes, to tools that are refused anyway, are not stored yet
 }
 
 // CheckTool makes sure that what auth holds about a tool is what this node's own connection to its server offered, no
-// earlier than since. If that cannot be known, unreachable says why. If auth is out of date, err is errStale.
+// earlier than since. If that cannot be known, unreachable says why. If auth is out of date, err is authority.ErrStale.
 func (p *Pool) CheckTool(ctx context.Context, auth *authority.Snapshot, tool string, since time.Time) (unreachable, err error) {
 	settings := auth.ServerOf(tool)
 	if settings == nil {
@@ -139,7 +139,7 @@ func (p *Pool) ListInBackground(auth *authority.Snapshot) {
 	p.closeUnused(auth)
 }
 
-// A list of all tools waits for a server that has never been reached until firstListingWait after the first try, and
+// A list of all tools waits for a server that has never been reached until FirstListingWait after the first try, and
 // from then on only for a moment, so that one slow server does not hold up the others.
 const (
 	FirstListingWait = 5 * time.Second

@@ -51,8 +51,8 @@ func (o offer) bytes() (size int) {
 	return min(size, offerBytes)
 }
 
-// pinAllowance holds back a restless server's changes to tools that are refused anyway. A change that stops a tool is never
-// held back. Those are bounded too, since a tool can be stopped again only after a change that made it usable.
+// pinAllowance limits how often a server's changes to tools that are refused anyway are stored. A change that stops a tool
+// is never held back. Those are bounded too, since a tool can be stopped again only after a change that made it usable.
 type pinAllowance struct{ bytes, events *rate.Limiter }
 
 func newPinAllowance() pinAllowance {

@@ -2,15 +2,22 @@
 package pool
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"countersign/internal/authority"
 	"countersign/internal/jobs"
 	"countersign/internal/ops/database"
+	"countersign/internal/ops/tracing"
 	"countersign/internal/rules/policy"
+	"countersign/internal/upstream"
+	"countersign/internal/upstream/a2a"
 )
 
 // Pool gives a server whose settings change a new connection, and closes the old one once its calls have been answered.
@@ -78,7 +85,6 @@ func (p *Pool) closeUnused(auth *authority.Snapshot) {
 	p.closeWhere(auth.Workspace, func(key serverKey, conn *Server) bool { return !wanted[key] && conn.users.Load() == 0 })
 }
 
-// Close closes every connection.
 func (p *Pool) Close() { p.closeWhere("", func(serverKey, *Server) bool { return true }) }
 
 // closeWhere looks at one workspace's connections or, given none, at all.
@@ -97,4 +103,66 @@ func (p *Pool) closeWhere(workspace string, unwanted func(serverKey, *Server) bo
 			}
 		}
 	}
+}
+
+// Server is one connection of the pool.
+type Server struct {
+	workspace  string
+	name       string
+	keepsTasks bool
+	made       time.Time
+	client     Connection
+	broken     error // why there is no client
+	users      atomic.Int64
+
+	listing   chan struct{} // a lock that a caller can stop waiting for
+	latest    atomic.Pointer[listing]
+	changed   atomic.Bool // the server has said that its tools changed
+	allowance pinAllowance
+}
+
+// Release gives the connection back to the pool.
+func (s *Server) Release() { s.users.Add(-1) }
+
+func (s *Server) tools(ctx context.Context) ([]upstream.Tool, error) {
+	if s.broken != nil {
+		return nil, s.broken
+	}
+	return s.client.Tools(ctx)
+}
+
+// Call makes one request in the trace of the proposal that it serves.
+func (s *Server) Call(ctx context.Context, request upstream.Request, trace tracing.Context, facts tracing.Facts) upstream.Outcome {
+	span := tracing.Calling(trace)
+	outcome := upstream.Outcome{Fate: upstream.NeverLeft, Err: s.broken}
+	request.Meta = span.Meta()
+	if s.broken == nil {
+		outcome = s.client.Call(ctx, request)
+	}
+	facts.Workspace, facts.Remote = s.workspace, s.keepsTasks
+	facts.Fate = outcome.Fate.String()
+	if outcome.Fate != upstream.Answered {
+		facts.Failure = facts.Fate
+	} else if outcome.IsError {
+		facts.Failure = "tool_error"
+	}
+	span.End(facts)
+	return outcome
+}
+
+// Client returns the connection, or the reason why none could be made.
+func (s *Server) Client() (Connection, error) { return s.client, s.broken }
+
+// Inquire asks after the task of an earlier call, at a server that KeepsTasks.
+func (s *Server) Inquire(ctx context.Context, query a2a.Query) (a2a.Standing, error) {
+	keeper, ok := s.client.(taskKeeper)
+	if !ok {
+		return a2a.Standing{}, cmp.Or(s.broken, errors.New("it keeps no tasks"))
+	}
+	return keeper.Inquire(ctx, query), nil
+}
+
+// Unreachable says that the server could not be asked, so that nothing was sent to it.
+func (s *Server) Unreachable(cause error) error {
+	return fmt.Errorf("the server %s is not reachable: %s", s.name, cause.Error())
 }

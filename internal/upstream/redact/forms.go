@@ -48,8 +48,6 @@ func (f form) mayBeIn(text []byte) bool {
 	return !slices.ContainsFunc(f.anchors, func(anchor []byte) bool { return !bytes.Contains(text, anchor[:min(len(anchor), maxAnchor)]) })
 }
 
-func plainForm(value string) form { return newForm(value, Hidden) }
-
 // base64Forms are what the value turns into within a longer text, as in Basic authentication, at each of the three
 // positions that it can have. Asterisks take its place, so that a file or an image can still be decoded.
 func base64Forms(value string) (forms []form) {

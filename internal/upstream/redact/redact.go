@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"countersign/internal/api/rawjson"
 )
 
 // Hidden stands in place of a value.
@@ -23,7 +25,7 @@ func New(values ...string) Set {
 	var forms []form
 	for _, value := range values {
 		if value != "" {
-			forms = append(append(forms, plainForm(value)), base64Forms(value)...)
+			forms = append(append(forms, newForm(value, Hidden)), base64Forms(value)...)
 		}
 	}
 	// The longest go first, since one value may be part of another.
@@ -76,7 +78,7 @@ func (s Set) JSON(document []byte) []byte {
 	if !s.mayBeIn(document) {
 		return document
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(document), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(document), rawjson.Lenient...)
 	var clean, text []byte
 	copied := 0
 	for {
