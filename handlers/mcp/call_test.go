@@ -42,7 +42,7 @@ func TestEachOutcomeInEachRevision(t *testing.T) {
 		id := blocked.operation().ID
 		require.True(t, blocked.Result.Has("isError"))
 		require.Nil(t, blocked.Result.Get("structuredContent"))
-		require.Contains(t, blocked.text(), s.URL+"/w/acme/operations/"+id)
+		require.Contains(t, blocked.text(), s.URL+"/w/"+s.Workspace+"/operations/"+id)
 		require.Len(t, server.Calls("gated"), i)
 		s.Approve(stack.Owner, id)
 		require.Equal(t, arguments, string(w.await(id).Result.Get("structuredContent")))

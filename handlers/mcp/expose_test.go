@@ -30,7 +30,7 @@ func TestResourcesAreClosedUnlessOpened(t *testing.T) {
 	t.Parallel()
 	eachPairing(t, func(t *testing.T, client, server string) {
 		tools := startLibrary(t, server)
-		s := stack.Start(t, fmt.Sprintf(workspace, "url: "+tools.URL))
+		s := stack.Share(t, fmt.Sprintf(workspace, "url: "+tools.URL))
 		w, lacking := dial(t, s, "worker", "/mcp/app", client), dial(t, s, "plain", "/mcp/app", client)
 		require.NotContains(t, w.introduction(), "resources")
 		require.Equal(t, -32601, w.ask("resources/read", aboutNote).Error.Code)
@@ -64,17 +64,17 @@ func TestChangesReachAStreamOnAnyNode(t *testing.T) {
 	eachPairing(t, func(t *testing.T, client, server string) {
 		tools := startLibrary(t, server)
 		file := fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll)
-		s := stack.Start(t, file)
+		s, second := stack.ShareTwo(t, file)
 		w := dial(t, s, "worker", "/mcp/app", client)
 		w.toolNames()
 		var next func() rawjson.Object
 		if client == stateless {
-			next = w.on(s.Another()).stream(http.MethodPost, w.message("subscriptions/listen",
+			next = w.on(second).stream(http.MethodPost, w.message("subscriptions/listen",
 				`{"notifications":{"toolsListChanged":true,"promptsListChanged":true,"resourceSubscriptions":["`+noteURI+`"]}}`, ""))
 			require.Contains(t, string(next().Get("params")), noteURI)
 		} else {
 			w.initialize("{}")
-			next = w.on(s.Another()).stream(http.MethodGet, "")
+			next = w.on(second).stream(http.MethodGet, "")
 			require.Zero(t, w.ask("resources/subscribe", aboutNote).Error.Code)
 		}
 		await := func(method string) {
@@ -122,7 +122,7 @@ func TestProgressLogsAndCancellation(t *testing.T) {
 					return &sdk.CallToolResult{Content: []sdk.Content{}}, nil
 				})
 		}
-		s := stack.Start(t, fmt.Sprintf(workspace, "url: "+tools.URL))
+		s := stack.Share(t, fmt.Sprintf(workspace, "url: "+tools.URL))
 		w := dial(t, s, "worker", "/mcp/app", client)
 		if client != stateless {
 			w.initialize("{}")
@@ -140,7 +140,7 @@ func TestProgressLogsAndCancellation(t *testing.T) {
 				require.Equal(t, api.Sent, replyOf(next().Bytes()).operation().State)
 			}
 			var op models.Operation
-			require.NoError(t, s.DB.Gorm.Where("tool = ?", "app."+tool).Take(&op).Error)
+			require.NoError(t, s.DB.Gorm.Where("workspace = ? AND tool = ?", s.Workspace, "app."+tool).Take(&op).Error)
 			return &op
 		}
 		write, read := startAndLeave("write_slowly"), startAndLeave("read_slowly")
@@ -158,7 +158,7 @@ func TestASlowServerHoldsUpNoOther(t *testing.T) {
 	slow, quick := toolserver.Start(t), toolserver.Start(t)
 	slow.Add(toolserver.Tool{Name: "read"})
 	quick.Add(toolserver.Tool{Name: "read"})
-	s := stack.Start(t, stack.Edit(t, fmt.Sprintf(workspace, "url: "+slow.URL),
+	s := stack.Share(t, stack.Edit(t, fmt.Sprintf(workspace, "url: "+slow.URL),
 		"tools:\n", "  - {name: quick, url: "+quick.URL+"}\n  - {name: gone, command: [/nonexistent]}\ntools:\n  - {name: [quick.*, "+
 			"gone.*], action: read, scope: use}\n"))
 	w, release, finished := dial(t, s, "worker", "/mcp", handshake), slow.Hold("read"), make(chan reply)

@@ -48,7 +48,7 @@ func (w *wire) asked(method, params string) (answer func(*wire) reply) {
 }
 
 func runEvents(t *testing.T, s *stack.Stack, kinds ...models.EventKind) (events []*models.Event) {
-	require.NoError(t, s.DB.Gorm.Where("kind IN ? AND run_id <> ''", kinds).Order("seq").Find(&events).Error)
+	require.NoError(t, s.DB.Gorm.Where("workspace = ? AND kind IN ? AND run_id <> ''", s.Workspace, kinds).Order("seq").Find(&events).Error)
 	return events
 }
 
@@ -56,9 +56,9 @@ func TestInputReachesTheServerThroughAnyNode(t *testing.T) {
 	t.Parallel()
 	eachPairing(t, func(t *testing.T, client, server string) {
 		tools := startLibrary(t, server)
-		s := stack.Start(t, fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll))
+		s, second := stack.ShareTwo(t, fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll))
 		w := dialEliciting(t, s, "worker", client)
-		other := w.on(s.Another())
+		other := w.on(second)
 
 		answer := w.asked("tools/call", callOf("write", `{"n":1}`))
 		done := answer(other)
@@ -87,7 +87,7 @@ func TestInputNeedsAuthorityUntilItLeaves(t *testing.T) {
 	eachPairing(t, func(t *testing.T, client, server string) {
 		tools := startLibrary(t, server)
 		file := fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll)
-		s := stack.Start(t, file)
+		s := stack.Share(t, file)
 		require.NotContains(t, dialEliciting(t, s, "plain", client).call("read", "{}").Body, "Who is it?")
 
 		w := dialEliciting(t, s, "worker", client)
@@ -109,7 +109,7 @@ func TestInputNeedsAuthorityUntilItLeaves(t *testing.T) {
 func TestARetryCannotChangeOrResendAWrite(t *testing.T) {
 	t.Parallel()
 	tools := startLibrary(t, stateless)
-	s := stack.Start(t, fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll))
+	s := stack.Share(t, fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll))
 	w := dialEliciting(t, s, "worker", stateless)
 
 	require.Equal(t, api.Unknown, w.call("write_stateless", "{}").operation().State)
@@ -131,7 +131,7 @@ func TestARetryCannotChangeOrResendAWrite(t *testing.T) {
 
 func TestAQuestionThatEchoesASecretIsRecordedMasked(t *testing.T) {
 	t.Parallel()
-	s := stack.Start(t, fmt.Sprintf(workspace, "url: "+startLibrary(t, handshake).URL+exposeAll))
+	s := stack.Share(t, fmt.Sprintf(workspace, "url: "+startLibrary(t, handshake).URL+exposeAll))
 	w := dialEliciting(t, s, "worker", handshake)
 	require.Contains(t, w.asked("tools/call", callOf("write", `{"password":"Who is it?","token":"Reader"}`))(w).text(), "Hello, Reader")
 	events := runEvents(t, s, models.EventInputAsked, models.EventInputGiven)

@@ -55,7 +55,7 @@ func startWith(t *testing.T, tools ...toolserver.Tool) (*stack.Stack, *toolserve
 	for _, tool := range tools {
 		server.Add(tool)
 	}
-	return stack.Start(t, fmt.Sprintf(workspace, "url: "+server.URL)), server
+	return stack.Share(t, fmt.Sprintf(workspace, "url: "+server.URL)), server
 }
 
 // wire is a client that sends exact bytes.

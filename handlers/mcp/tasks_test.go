@@ -10,13 +10,16 @@ import (
 
 	"countersign/internal/api"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/dev/testkit/toolserver"
 )
 
 func TestABlockedCallIsATaskOnAnyNode(t *testing.T) {
 	t.Parallel()
-	first, server := startWith(t, toolserver.Tool{Name: "gated"})
+	server := toolserver.Start(t)
+	server.Add(toolserver.Tool{Name: "gated"})
+	first := stack.Start(t, fmt.Sprintf(workspace, "url: "+server.URL))
 	w := dial(t, first, "worker", "/mcp", stateless)
 	require.Equal(t, -32021, w.ask("tasks/get", `{"taskId":"op_1"}`).Error.Code)
 	w.capabilities = `{"extensions":{"io.modelcontextprotocol/tasks":{}}}`
@@ -71,7 +74,7 @@ func TestAServersTaskIsFollowedToItsEnd(t *testing.T) {
 		}
 		return `{"status":"completed","result":{"content":[],"structuredContent":{"n":9007199254740993}}}`
 	})
-	s := stack.Start(t, fmt.Sprintf(workspace, "url: "+server.URL+exposeAll))
+	s := stack.Share(t, fmt.Sprintf(workspace, "url: "+server.URL+exposeAll))
 	w := dialEliciting(t, s, "worker", handshake)
 
 	require.Equal(t, `{"n":9007199254740993}`, string(w.call("write", `{"end":"completed"}`).Result.Get("structuredContent")))
@@ -82,6 +85,7 @@ func TestAServersTaskIsFollowedToItsEnd(t *testing.T) {
 }
 
 func TestAnUnansweredQuestionEndsWithItsCall(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	tools := startLibrary(t, stateless)
 	s := stack.Start(t, stack.Edit(t, fmt.Sprintf(workspace, "url: "+tools.URL+exposeAll), "app.*, action: write,",

@@ -108,7 +108,7 @@ func TestValuesStayExactAndTheOperationCannotBeForged(t *testing.T) {
 		return `{` + members +
 			`,"_META":{"countersign/operation":1},"\u005fmeta":{"Countersign/operation":{"id":"forged"},"theirs":9007199254740993}}`
 	})
-	s := stack.Start(t, fmt.Sprintf(workspace, "url: "+server.URL))
+	s := stack.Share(t, fmt.Sprintf(workspace, "url: "+server.URL))
 	for _, revision := range revisions {
 		r := dial(t, s, "worker", "/mcp/app", revision).call("read", arguments, `{"traceparent":"00-1","other":1}`)
 		require.Contains(t, r.Body, fmt.Sprintf(`{%s,"_meta":{"theirs":9007199254740993,"countersign/operation":{"id":%q,`+
@@ -133,7 +133,7 @@ func TestNewerResultsAreTranslated(t *testing.T) {
 	server := scripted(t, func(string, rawjson.Object) string {
 		return `{"resultType":"complete","content":[{"type":"resource_link","uri":"a://b","name":"b"}],"structuredContent":[1]}`
 	})
-	s := stack.Start(t, fmt.Sprintf(workspace, "url: "+server.URL))
+	s := stack.Share(t, fmt.Sprintf(workspace, "url: "+server.URL))
 	for _, revision := range revisions {
 		r := dial(t, s, "worker", "/mcp/app", revision).call("read", "{}")
 		require.Contains(t, r.text(), "a://b")
@@ -153,11 +153,11 @@ func TestPlainNamesAreDistinctAndStable(t *testing.T) {
 	server.Add(toolserver.Tool{Name: "read_broken", Schema: `{"type":"object","properties":{"a":{"$ref":"#/nowhere"}}}`})
 	file := stack.Edit(t, fmt.Sprintf(workspace, "url: "+server.URL), "tools:\n",
 		"  - {name: app_, url: "+server.URL+"}\ntools:\n  - {name: app_.*, action: read, scope: use}\n")
-	s := stack.Start(t, file)
+	s, second := stack.ShareTwo(t, file)
 	w := dial(t, s, "worker", "/mcp?names=plain", stateless)
 	names, reached := w.toolNames(), map[string]bool{}
 	require.Contains(t, names, "app__read")
-	other := w.on(s.Another())
+	other := w.on(second)
 	for _, name := range names {
 		require.Regexp(t, `^[A-Za-z0-9_-]{1,64}$`, name)
 		reached[s.Operation(other.call(name, "{}").operation().ID).Tool] = true

@@ -13,6 +13,7 @@ import (
 
 	"countersign/handlers/rest"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/dev/testkit/toolserver"
 	"countersign/internal/runs"
@@ -208,6 +209,7 @@ func TestAFullBatchSaysWhatItDidNotCarryOut(t *testing.T) {
 }
 
 func TestLongListsOfToolsComeInPages(t *testing.T) {
+	short.Skip(t, "works on many megabytes")
 	t.Parallel()
 	server := toolserver.Start(t)
 	var names []string

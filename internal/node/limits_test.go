@@ -13,6 +13,7 @@ import (
 	"countersign/handlers/common"
 	"countersign/internal/api"
 	"countersign/internal/dev/testkit/dbtest"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/dev/testkit/toolserver"
 	"countersign/internal/node"
@@ -34,6 +35,7 @@ rules:
 `
 
 func TestEachLimitAdmitsWhatIsUnderItAndNamesItself(t *testing.T) {
+	short.Skip(t, "works on many megabytes")
 	t.Parallel()
 	tools := toolserver.Start(t)
 	for _, name := range []string{"read", "costly", "held"} {
@@ -101,6 +103,7 @@ func TestEachLimitAdmitsWhatIsUnderItAndNamesItself(t *testing.T) {
 }
 
 func TestAServersListOfToolsHasALimit(t *testing.T) {
+	short.Skip(t, "works on many megabytes")
 	t.Parallel()
 	for size, want := range map[int]string{15: `"state":"confirmed"`, 16: "larger than 16 MiB"} {
 		tools := toolserver.Start(t)

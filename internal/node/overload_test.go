@@ -15,6 +15,7 @@ import (
 	"countersign/handlers"
 	"countersign/internal/api"
 	"countersign/internal/api/rawjson"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/node"
 )
@@ -94,6 +95,7 @@ func TestOneWorkspaceCannotUseUpTheRoomForBodies(t *testing.T) {
 }
 
 func TestASlowBodyIsCutOffAndLongAnswersAreNot(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	s := billingWith(t, func(o *node.Options) { o.ClientTimeout = 4 * time.Second })
 	agent := s.Token("assistant")
@@ -118,6 +120,7 @@ func TestASlowBodyIsCutOffAndLongAnswersAreNot(t *testing.T) {
 }
 
 func TestAuditorsAndTheLogsFollowersUseNoneOfTheConsolesConnections(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	s := stack.StartBilling(t)
 	operator, err := s.Authority.Access(t.Context(), s.Operator())

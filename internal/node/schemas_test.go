@@ -54,6 +54,7 @@ func filterCall(depth int, text string) string {
 }
 
 func TestADeepFilterIsJudgedAtBothDoors(t *testing.T) {
+	short.Skip(t, "uses up all the work that a check of arguments may take")
 	t.Parallel()
 	s, tools := startSearch(t)
 	seeker := s.Token("seeker")

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/api"
+	"countersign/internal/dev/testkit/expect"
+	"countersign/internal/dev/testkit/shop"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/operations"
 	"countersign/models"
@@ -20,12 +22,12 @@ func upTo(amount int64, uses int) operations.GrantOrder {
 	return operations.GrantOrder{Caps: map[string]decimal.Decimal{"amount": decimal.NewFromInt(amount)}, For: time.Hour, MaxUses: uses}
 }
 
-func (s *shop) grant(card stack.Reply, order operations.GrantOrder) error {
+func grant(s *shop.Shop, card stack.Reply, order operations.GrantOrder) error {
 	_, err := s.Operations.ApproveAndGrant(s.T.Context(), s.Member(stack.Finance), s.Review(card.ID), order)
 	return err
 }
 
-func (s *shop) onlyGrant() *models.Grant {
+func onlyGrant(s *shop.Shop) *models.Grant {
 	grants, err := models.Grants(s.DB.Gorm, s.Workspace)
 	require.NoError(s.T, err)
 	require.Len(s.T, grants, 1)
@@ -33,19 +35,19 @@ func (s *shop) onlyGrant() *models.Grant {
 }
 
 func TestAStandingGrantCoversOnlyCallsWithinItsBounds(t *testing.T) {
-	s := startShop(t, slices.Concat(payWith("key_argument: key"), rule(`{name: unlucky, when: args.amount == 13, deny: Unlucky.}`),
-		rule(`{name: seven, when: args.amount == 7, approvals: 1}`), rule(`{name: eight, when: args.amount == 8, approvals: 2}`))...)
+	s := shop.Start(t, slices.Concat(shop.PayWith("key_argument: key"), shop.Rule(`{name: unlucky, when: args.amount == 13, deny: Unlucky.}`),
+		shop.Rule(`{name: seven, when: args.amount == 7, approvals: 1}`), shop.Rule(`{name: eight, when: args.amount == 8, approvals: 2}`))...)
 	trainee := s.Token("trainee")
 	to := func(payee, amount string) stack.Reply {
 		return trainee.Propose("shop.pay", fmt.Sprintf(`{"to":%q,"amount":%s}`, payee, amount))
 	}
-	require.NoError(t, s.grant(blocked(t, to("a", "5")), upTo(100, 10)))
+	require.NoError(t, grant(s, expect.Blocked(t, to("a", "5")), upTo(100, 10)))
 
-	covered := confirmed(t, to("a", "100"))
+	covered := expect.Confirmed(t, to("a", "100"))
 	vote := s.Operation(covered.ID).Votes[0]
 	require.Equal(t, stack.Finance, vote.Member)
-	require.Equal(t, []string{covered.ID}, s.onlyGrant().UsedBy)
-	require.Equal(t, s.onlyGrant().ID, vote.GrantID)
+	require.Equal(t, []string{covered.ID}, onlyGrant(s).UsedBy)
+	require.Equal(t, onlyGrant(s).ID, vote.GrantID)
 
 	for _, outside := range []stack.Reply{
 		to("a", "100.01"), to("a", "-1"), to("b", "5"), to("a", "7"), to("a", "8"),
@@ -54,58 +56,58 @@ func TestAStandingGrantCoversOnlyCallsWithinItsBounds(t *testing.T) {
 		s.Token("trainee for support@example.com").Propose("shop.pay", `{"to":"a","amount":6}`),
 		trainee.Post("/operations/"+covered.ID+"/repeat", ""),
 	} {
-		blocked(t, outside)
+		expect.Blocked(t, outside)
 	}
-	denied(t, to("a", "13"))
-	s.awaitPayments(2)
+	expect.Denied(t, to("a", "13"))
+	s.AwaitPayments(2)
 }
 
 func TestAGrantsUsesAreExactUnderRaces(t *testing.T) {
-	s := startShop(t)
+	s := shop.StartOnTwoNodes(t)
 	trainee := s.Token("trainee")
-	nodes := []*stack.Agent{trainee, onNode(s.Another(), trainee)}
-	require.NoError(t, s.grant(blocked(t, pay(trainee, 100)), upTo(100, 3)))
-	require.Equal(t, 3, countStatus(atOnce(20, func(i int) stack.Reply { return pay(nodes[i%2], i) }), http.StatusOK))
-	s.awaitPayments(4)
+	nodes := []*stack.Agent{trainee, trainee.On(s.Second)}
+	require.NoError(t, grant(s, expect.Blocked(t, shop.Pay(trainee, 100)), upTo(100, 3)))
+	require.Equal(t, 3, stack.CountStatus(stack.AtOnce(20, func(i int) stack.Reply { return shop.Pay(nodes[i%2], i) }), http.StatusOK))
+	s.AwaitPayments(4)
 }
 
 func TestAGrantEndsWithItsRunItsRevocationOrItsGrantor(t *testing.T) {
-	s := startShop(t)
+	s := shop.Start(t)
 	inRun, _ := s.Token("trainee").OpenRun(`{}`)
-	require.NoError(t, s.grant(blocked(t, pay(inRun, 1)), operations.GrantOrder{Free: []string{"amount"}, ThisRun: true, MaxUses: 9}))
-	confirmed(t, pay(inRun, 2))
-	blocked(t, pay(s.Token("trainee"), 3))
-	s.awaitPayments(2)
+	require.NoError(t, grant(s, expect.Blocked(t, shop.Pay(inRun, 1)), operations.GrantOrder{Free: []string{"amount"}, ThisRun: true, MaxUses: 9}))
+	expect.Confirmed(t, shop.Pay(inRun, 2))
+	expect.Blocked(t, shop.Pay(s.Token("trainee"), 3))
+	s.AwaitPayments(2)
 
-	s.tools.Stop()
-	held := expect(t, pay(inRun, 4), http.StatusAccepted, api.Prepared)
-	refused(t, s.Authority.RevokeGrant(t.Context(), s.Member(stack.Support), s.onlyGrant().ID), "not_a_grantor")
-	require.NoError(t, s.Authority.RevokeGrant(t.Context(), s.Member(stack.Owner), s.onlyGrant().ID))
-	s.tools.Restart()
-	expect(t, inRun.Get("/operations/"+held.ID), http.StatusOK, api.Blocked)
+	s.Tools.Stop()
+	held := expect.State(t, shop.Pay(inRun, 4), http.StatusAccepted, api.Prepared)
+	expect.Refused(t, s.Authority.RevokeGrant(t.Context(), s.Member(stack.Support), onlyGrant(s).ID), "not_a_grantor")
+	require.NoError(t, s.Authority.RevokeGrant(t.Context(), s.Member(stack.Owner), onlyGrant(s).ID))
+	s.Tools.Restart()
+	expect.State(t, inRun.Get("/operations/"+held.ID), http.StatusOK, api.Blocked)
 
-	require.NoError(t, s.grant(held, upTo(10, 9)))
-	s.awaitPayments(3)
-	file := s.file
-	s.change("finance@example.com, may_grant: [shop:write]", "finance@example.com")
+	require.NoError(t, grant(s, held, upTo(10, 9)))
+	s.AwaitPayments(3)
+	file := s.File
+	s.Change("finance@example.com, may_grant: [shop:write]", "finance@example.com")
 	s.Apply(file)
-	blocked(t, pay(inRun, 5))
+	expect.Blocked(t, shop.Pay(inRun, 5))
 }
 
 func TestNoGrantForADestructiveToolOrAQuorum(t *testing.T) {
-	s := startShop(t, rule("{name: two, when: args.amount > 10, approvals: 2}")...)
+	s := shop.Start(t, shop.Rule("{name: two, when: args.amount > 10, approvals: 2}")...)
 	trainee := s.Token("trainee")
-	refused(t, s.grant(blocked(t, pay(trainee, 11)), upTo(100, 1)), "not_grantable")
-	refused(t, s.grant(blocked(t, pay(trainee, 1)), operations.GrantOrder{MaxUses: 1}), "invalid_grant")
-	s.change("shop.pay, action: write", "shop.pay, action: destructive")
-	refused(t, s.grant(blocked(t, pay(trainee, 2)), upTo(100, 1)), "not_grantable")
-	require.Zero(t, s.payments())
+	expect.Refused(t, grant(s, expect.Blocked(t, shop.Pay(trainee, 11)), upTo(100, 1)), "not_grantable")
+	expect.Refused(t, grant(s, expect.Blocked(t, shop.Pay(trainee, 1)), operations.GrantOrder{MaxUses: 1}), "invalid_grant")
+	s.Change("shop.pay, action: write", "shop.pay, action: destructive")
+	expect.Refused(t, grant(s, expect.Blocked(t, shop.Pay(trainee, 2)), upTo(100, 1)), "not_grantable")
+	require.Zero(t, s.Payments())
 }
 
 func TestAGrantsPreviewShowsWhatItWouldHaveCovered(t *testing.T) {
-	s := startShop(t)
+	s := shop.Start(t)
 	trainee := s.Token("trainee")
-	small, large, card := pay(trainee, 5), pay(trainee, 500), pay(trainee, 6)
+	small, large, card := shop.Pay(trainee, 5), shop.Pay(trainee, 500), shop.Pay(trainee, 6)
 	finance, err := s.Authority.Access(t.Context(), s.Member(stack.Finance))
 	require.NoError(t, err)
 	calls, err := s.Operations.PreviewGrant(t.Context(), finance, card.ID, upTo(100, 5))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/dev/testkit/expect"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/operations"
 )
@@ -31,8 +32,8 @@ func TestPreflightJudgesEachBranchAndSendsNothing(t *testing.T) {
 	require.Empty(t, s.Tools.Received(""))
 	require.JSONEq(t, `{"operations":[]}`, agent.Get("/operations?state=open").Body)
 
-	run := readRun(agent, agent.Propose("billing.export_invoices", stack.ExportArguments).RunID)
+	run := agent.Run(agent.Propose("billing.export_invoices", stack.ExportArguments).RunID)
 	require.Equal(t, "Export, then cancel", run.Intent)
 	require.EqualValues(t, 1, run.Operations)
-	problem(t, agent.Post("/preflight", `{"calls":[]}`), http.StatusUnprocessableEntity, "invalid_plan")
+	expect.Problem(t, agent.Post("/preflight", `{"calls":[]}`), http.StatusUnprocessableEntity, "invalid_plan")
 }

@@ -19,6 +19,7 @@ import (
 	"countersign/internal/api"
 	"countersign/internal/clients/hook"
 	"countersign/internal/dev/testkit/dbtest"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/models"
 )
@@ -301,6 +302,7 @@ func TestAReportThatFailsOnlyWarns(t *testing.T) {
 
 // Like a host, this stops listening after five seconds.
 func TestTheHookDeniesWithinFiveSeconds(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	blocked := `{"id":"op_1","state":"blocked","url":"https://countersign.example.com/w/acme/operations/op_1"}`
 	for name, handle := range map[string]http.HandlerFunc{

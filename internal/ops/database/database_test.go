@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"countersign/internal/dev/testkit/dbtest"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/ops/database"
 )
 
@@ -29,6 +30,7 @@ func withParameter(t *testing.T, address, name, value string) string {
 }
 
 func TestOpensThePrivateCluster(t *testing.T) {
+	short.Skip(t, "starts a PostgreSQL of its own")
 	t.Parallel()
 	db, err := database.Open(t.Context(), database.Options{DataDir: filepath.Join(t.TempDir(), "data")})
 	require.NoError(t, err)

@@ -22,6 +22,7 @@ import (
 )
 
 func TestThePrivateServerComesBack(t *testing.T) {
+	short.Skip(t, "starts a PostgreSQL of its own")
 	t.Parallel()
 	dir := t.TempDir()
 	db, err := database.Open(t.Context(), database.Options{DataDir: dir})

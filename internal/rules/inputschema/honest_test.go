@@ -5,9 +5,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"countersign/internal/dev/testkit/short"
 )
 
 func TestLongHonestCallsPass(t *testing.T) {
+	short.Skip(t, "works on many megabytes")
 	t.Parallel()
 	list := func(count int, item string) string { return "[" + strings.Repeat(item+",", count-1) + item + "]" }
 	codes := joined(2000, `{"const":"C<i>","title":"Country <i>"}`)

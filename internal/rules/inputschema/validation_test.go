@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/rules/arguments"
 )
 
@@ -93,6 +94,7 @@ func doubling(last string) string {
 }
 
 func TestWorkPastALimitIsRefusedEvenUnderNot(t *testing.T) {
+	short.Skip(t, "uses up all the work that a check of arguments may take")
 	t.Parallel()
 	const first = `{"$ref":"#/$defs/d0"}`
 	for _, c := range []struct{ schema, definitions, value, want string }{

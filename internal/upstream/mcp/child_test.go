@@ -15,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/upstream"
 	mcpclient "countersign/internal/upstream/mcp"
 )
@@ -25,6 +26,7 @@ const roleVariable = "UPSTREAM_TEST_ROLE"
 func TestMain(m *testing.M) {
 	switch role := os.Getenv(roleVariable); role {
 	case "":
+		short.Overlap()
 		os.Exit(m.Run())
 	case "broken":
 		fmt.Fprintln(os.Stderr, "starting\nthe key", os.Getenv("API_KEY"), "was not accepted")

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/toolserver"
 	"countersign/internal/upstream"
 	"countersign/internal/upstream/mcp"
@@ -149,6 +150,7 @@ func callAtOnce(t *testing.T, client *mcp.Client, calls int) {
 }
 
 func TestAnswerMayComeAfterStartBy(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	inEveryMode(t, func(t *testing.T, server *toolserver.Server) {
 		client := connect(t, upstream.Config{URL: server.URL})
 		requireFate(t, upstream.Answered, call(t, client, "echo", `{}`))

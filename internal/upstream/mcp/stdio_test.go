@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/toolserver"
 	"countersign/internal/upstream"
 	mcpclient "countersign/internal/upstream/mcp"
@@ -33,6 +34,9 @@ func TestStdioFindsTheRevision(t *testing.T) {
 		"slow":              {"2026-07-28", "2025-11-25"},
 	} {
 		t.Run(role, func(t *testing.T) {
+			if role == "slow" || role == "ignores the probe" {
+				short.Skip(t, "waits out a timer of several seconds")
+			}
 			t.Parallel()
 			client := connect(t, childConfig(role))
 			info, err := client.Info(t.Context())
@@ -136,6 +140,7 @@ func TestFailedStartsBackOff(t *testing.T) {
 }
 
 func TestStdioLimits(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	client := connect(t, childConfig("newest"))
 	child := pidFrom(t, call(t, client, "pid", `{}`))

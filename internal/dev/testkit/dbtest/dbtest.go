@@ -8,12 +8,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"flag"
 	"fmt"
 	"net/url"
 	"os"
-	"runtime"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -25,27 +23,23 @@ import (
 	"countersign/internal/ops/database"
 )
 
-const (
-	urlVariable   = "COUNTERSIGN_TEST_DATABASE_URL"
-	leastParallel = 8
-)
+const urlVariable = "COUNTERSIGN_TEST_DATABASE_URL"
 
 var (
 	underMain, outsideCore bool
-	// teardown is filled by the two functions below, of which the second waits for the first.
-	teardown  []func() error
-	serverURL = sync.OnceValues(startShared)
-	template  = sync.OnceValues(makeTemplate)
+	teardown               []func() error
+	teardownLock           sync.Mutex
+	serverURL              = sync.OnceValues(startShared)
+	template               = sync.OnceValues(makeTemplate)
 )
 
 // Main runs a package's tests and then removes what they used. Call it from TestMain.
 // PostgreSQL starts when the first test asks for a database.
 func Main(m *testing.M) {
 	underMain = true
-	// Most tests wait on timers, not on a processor. The command line is parsed later, and so still decides.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(leastParallel, runtime.GOMAXPROCS(0)))) // m's maker has defined it
+	short.Overlap()
 	code := m.Run()
-	for _, undo := range teardown {
+	for _, undo := range slices.Backward(teardown) {
 		if err := undo(); err != nil {
 			fmt.Fprintln(os.Stderr, "dbtest:", err)
 			code = 1
@@ -89,9 +83,7 @@ func EmptyURL(t testing.TB) string {
 
 func clone(t testing.TB, template func() (name string, err error)) string {
 	t.Helper()
-	if outsideCore {
-		short.Skip(t, "starts PostgreSQL, and is outside the safety core")
-	}
+	skipOutsideCore(t)
 	original, err := template()
 	require.NoError(t, err)
 	name, url, err := createDatabase(original)
@@ -100,6 +92,50 @@ func clone(t testing.TB, template func() (name string, err error)) string {
 		t.Cleanup(func() { require.NoError(t, dropDatabase(name)) })
 	}
 	return url
+}
+
+// Shared makes a value that a package's tests have in common, on a migrated database of its own. It is started when the first
+// test asks for it, and stopped after the last.
+func Shared[T any](start func(url string) (value T, stop func() error, err error)) func(testing.TB) T {
+	once := sync.OnceValues(func() (value T, err error) {
+		original, err := template()
+		if err != nil {
+			return value, err
+		}
+		name, url, err := createDatabase(original)
+		if err != nil {
+			return value, err
+		}
+		if isExternal() {
+			atEnd(func() error { return dropDatabase(name) })
+		}
+		value, stop, err := start(url)
+		if err == nil {
+			atEnd(stop)
+		}
+		return value, err
+	})
+	return func(t testing.TB) T {
+		t.Helper()
+		skipOutsideCore(t)
+		value, err := once()
+		require.NoError(t, err)
+		return value
+	}
+}
+
+// atEnd has Main undo something, before all that was set up earlier.
+func atEnd(undo func() error) {
+	teardownLock.Lock()
+	defer teardownLock.Unlock()
+	teardown = append(teardown, undo)
+}
+
+func skipOutsideCore(t testing.TB) {
+	t.Helper()
+	if outsideCore {
+		short.Skip(t, "starts PostgreSQL, and is outside the safety core")
+	}
 }
 
 func isExternal() bool { return os.Getenv(urlVariable) != "" }
@@ -115,7 +151,7 @@ func startShared() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("these tests need PostgreSQL installed, or a server named by %s: %w", urlVariable, err)
 	}
-	teardown = append(teardown, discard)
+	atEnd(discard)
 	return cluster.URL(), nil
 }
 
@@ -125,7 +161,7 @@ func makeTemplate() (string, error) {
 		return "", err
 	}
 	if isExternal() {
-		teardown = append(teardown, func() error { return dropDatabase(name) })
+		atEnd(func() error { return dropDatabase(name) })
 	}
 	return name, migrate(url)
 }

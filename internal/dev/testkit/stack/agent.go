@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -131,4 +132,34 @@ func (a *Agent) AwaitThat(id string, met func(Reply) bool) Reply {
 		}
 		require.True(a.T, time.Now().Before(giveUp), "gave up waiting: %s", reply.Body)
 	}
+}
+
+// On returns a client with the same token, for another node.
+func (a *Agent) On(other *Stack) *Agent { return other.Agent(a.Token) }
+
+// AtOnce runs n requests together.
+func AtOnce(n int, request func(i int) Reply) []Reply {
+	replies := make([]Reply, n)
+	var all sync.WaitGroup
+	for i := range replies {
+		all.Go(func() { replies[i] = request(i) })
+	}
+	all.Wait()
+	return replies
+}
+
+// CountStatus counts the replies that have a status.
+func CountStatus(replies []Reply, status int) (count int) {
+	for _, reply := range replies {
+		if reply.Status == status {
+			count++
+		}
+	}
+	return count
+}
+
+// Run reads a run.
+func (a *Agent) Run(id string) runs.RunAnswer {
+	a.T.Helper()
+	return Into[runs.RunAnswer](a.T, a.Get("/runs/"+id))
 }

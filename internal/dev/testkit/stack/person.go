@@ -25,6 +25,7 @@ type Person struct {
 // SignInLink makes a one-time link for a member.
 func (s *Stack) SignInLink(email string) string {
 	s.T.Helper()
+	s.mustOwnNode("sign in") // a sign-in ends when its member leaves any workspace
 	link, err := signin.NewLink(s.DB.Gorm, s.URL, email)
 	require.NoError(s.T, err)
 	return link

@@ -9,12 +9,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/authority"
 	"countersign/internal/dev/testkit/dbtest"
 	"countersign/internal/node"
 	"countersign/internal/operations"
+	"countersign/internal/ops/database"
 	"countersign/internal/rules/policy"
 	"countersign/models"
 )
@@ -32,6 +34,8 @@ type Stack struct {
 	Workspace string
 	// Stop shuts the node down gracefully. The test's end does so too.
 	Stop func()
+
+	guest *guest // nil if the node is the test's own
 }
 
 // Option changes a node's settings. Its PublicURL is already set.
@@ -48,38 +52,48 @@ func Start(t testing.TB, file string, options ...Option) *Stack {
 // On serves an existing database.
 func On(t testing.TB, databaseURL string, options ...Option) *Stack {
 	t.Helper()
+	db := dbtest.Open(t, databaseURL)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s := &Stack{T: t, URL: "http://" + listener.Addr().String(), DatabaseURL: databaseURL}
-	settings := node.Options{PublicURL: s.URL, SecretKey: []byte(SecretKey)}
+	served, stop, err := serve(db, listener, options...)
+	require.NoError(t, err)
+	s := &Stack{Node: served, T: t, URL: addressOf(listener), DatabaseURL: databaseURL}
+	s.Stop = sync.OnceFunc(func() { assert.NoError(t, stop(), "serving") })
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// serve returns once the node answers. stop shuts it down gracefully.
+func serve(db *database.DB, listener net.Listener, options ...Option) (n *node.Node, stop func() error, err error) {
+	settings := node.Options{PublicURL: addressOf(listener), SecretKey: []byte(SecretKey)}
 	for _, option := range options {
 		option(&settings)
 	}
-	s.Node = node.New(dbtest.Open(t, databaseURL), settings)
+	n = node.New(db, settings)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- s.Serve(ctx, listener) }()
-	s.Stop = sync.OnceFunc(func() {
+	go func() { served <- n.Serve(ctx, listener) }()
+	stop = func() error {
 		client.CloseIdleConnections()
 		cancel()
-		if err := <-served; err != nil {
-			t.Errorf("serving: %v", err)
-		}
-		s.Close()
-	})
-	t.Cleanup(s.Stop)
-	select {
-	case <-s.Serving:
-	case err := <-served:
-		served <- nil
-		require.NoError(t, err)
+		defer n.Close()
+		return <-served
 	}
-	return s
+	select {
+	case <-n.Serving:
+		return n, stop, nil
+	case err := <-served:
+		served <- err
+		return nil, nil, stop()
+	}
 }
+
+func addressOf(listener net.Listener) string { return "http://" + listener.Addr().String() }
 
 // Another starts a second node on the same database.
 func (s *Stack) Another(options ...Option) *Stack {
 	s.T.Helper()
+	s.mustOwnNode("start another")
 	other := On(s.T, s.DatabaseURL, options...)
 	other.Workspace = s.Workspace
 	return other
@@ -88,9 +102,20 @@ func (s *Stack) Another(options ...Option) *Stack {
 // Apply puts a workspace file in force.
 func (s *Stack) Apply(file string) {
 	s.T.Helper()
-	applied, err := s.Authority.Apply(s.T.Context(), "test", policy.Document{Name: "workspace.yaml", Source: []byte(file)})
+	applied, err := s.Authority.Apply(s.T.Context(), "test", s.Document(file))
 	require.NoError(s.T, err)
 	s.Workspace = applied.Policy.Workspace
+	if s.guest != nil {
+		s.guest.workspaces[s.Workspace] = true
+	}
+}
+
+// Document is a workspace file as Apply gives it to the node.
+func (s *Stack) Document(file string) policy.Document {
+	if s.guest != nil {
+		file = workspaceLine.ReplaceAllString(file, "${0}"+s.guest.suffix)
+	}
+	return policy.Document{Name: "workspace.yaml", Source: []byte(file)}
 }
 
 // Operator is whoever runs the command line.

@@ -1,4 +1,4 @@
-package operations_test
+package authority_test
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/api"
+	"countersign/internal/dev/testkit/expect"
+	"countersign/internal/dev/testkit/shop"
 	"countersign/internal/dev/testkit/short"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/dev/testkit/toolserver"
@@ -47,7 +49,7 @@ func startRestless(t *testing.T, others []*mcp.Tool) *restless {
 		}
 	})
 	s.front = toolserver.Wrap(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.server }, nil))
-	s.Stack = stack.Start(t, fmt.Sprintf(shopFile, s.front.URL))
+	s.Stack = stack.Start(t, fmt.Sprintf(shop.Template, s.front.URL))
 	s.clerk = s.Token("clerk")
 	s.offer("", others)
 	return s
@@ -68,7 +70,7 @@ func manyTools(count int, prefix, description string) (tools []*mcp.Tool) {
 func (s *restless) offer(look string, others []*mcp.Tool) {
 	s.listed.Store(new(slices.Concat(others, []*mcp.Tool{described("pay", ""), described("look", look)})))
 	trainee := s.Token("trainee")
-	call := blocked(s.T, pay(trainee, len(s.front.Calls("pay"))))
+	call := expect.Blocked(s.T, shop.Pay(trainee, len(s.front.Calls("pay"))))
 	s.Approve(stack.Owner, call.ID)
 	trainee.Await(call.ID, api.Confirmed)
 }
@@ -85,6 +87,7 @@ const (
 )
 
 func TestAServerWhoseDescriptionsKeepChangingStopsWriting(t *testing.T) {
+	short.Skip(t, "works on many megabytes")
 	round := func(i int) []*mcp.Tool { return manyTools(1000, "t", strings.Repeat(fmt.Sprint(i), 2000)) }
 	s := startRestless(t, round(0))
 	s.offer("", round(1))
@@ -95,11 +98,11 @@ func TestAServerWhoseDescriptionsKeepChangingStopsWriting(t *testing.T) {
 	require.Equal(t, written, s.number(lastWrite))
 	require.Equal(t, 1, s.number(countChanges))
 	require.Contains(t, s.SignIn(stack.Owner).Get("/w/shop/activity").Body, "found that 1,000 tools of the server shop are new or have changed")
-	confirmed(t, s.clerk.Propose("shop.look", `{}`))
+	expect.Confirmed(t, s.clerk.Propose("shop.look", `{}`))
 
 	s.offer("first", round(5))
 	s.offer("second", round(6))
-	denied(t, s.clerk.Propose("shop.look", `{}`), "tool_changed")
+	expect.Denied(t, s.clerk.Propose("shop.look", `{}`), "tool_changed")
 	require.Equal(t, 2, s.number(countChanges), "a change that stops a tool is stored at once")
 
 	for _, want := range []api.State{api.Denied, api.Confirmed} {
@@ -128,13 +131,13 @@ func TestAServerThatChangesBackAndForthFillsNoLog(t *testing.T) {
 		s.offer("", manyTools(20, "t", fmt.Sprint(round%2)))
 	}
 	require.InDelta(t, 100, s.number(countChanges), 3)
-	confirmed(t, s.clerk.Propose("shop.look", `{}`))
+	expect.Confirmed(t, s.clerk.Propose("shop.look", `{}`))
 }
 
 func TestAStoredSchemaThatIsTooLargeStopsOnlyItsOwnTool(t *testing.T) {
-	s := startShop(t)
+	s := shop.StartAlone(t)
 	clerk := s.Token("clerk")
-	large := stack.Edit(t, s.file, "{type: object}", "{anyOf: ["+strings.Repeat("true,", 20_000)+"true]}, mask: [card]")
+	large := stack.Edit(t, s.File, "{type: object}", "{anyOf: ["+strings.Repeat("true,", 20_000)+"true]}, mask: [card]")
 	_, err := policy.Compile(policy.Document{Name: "countersign.yaml", Source: []byte(large)})
 	require.ErrorContains(t, err, "input_schema: the schema is too large")
 
@@ -142,8 +145,8 @@ func TestAStoredSchemaThatIsTooLargeStopsOnlyItsOwnTool(t *testing.T) {
 	s.Stop()
 	s.Stack = s.Another()
 	clerk = s.Agent(clerk.Token)
-	require.Contains(t, denied(t, clerk.Propose("host.run", `{}`), "tool_unusable").Reasons[0], "the schema is too large")
-	confirmed(t, clerk.Propose("shop.look", `{}`))
-	s.Apply(s.file)
+	require.Contains(t, expect.Denied(t, clerk.Propose("host.run", `{}`), "tool_unusable").Reasons[0], "the schema is too large")
+	expect.Confirmed(t, clerk.Propose("shop.look", `{}`))
+	s.Apply(s.File)
 	require.True(t, clerk.Propose("host.run", `{}`).Claimable)
 }
