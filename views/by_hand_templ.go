@@ -52,7 +52,7 @@ func ByHandPage(a Action, note string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = consequenceHeading(a).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = actionHeading(a).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

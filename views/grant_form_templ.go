@@ -58,7 +58,7 @@ func GrantFormPage(f GrantForm) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = consequenceHeading(f.Action).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = actionHeading(f.Action).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

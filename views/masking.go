@@ -19,5 +19,4 @@ func toolAndTarget(ctx context.Context, op *models.Operation) string {
 	return strings.TrimSpace(op.Tool + " " + veilOf(ctx, op, nil).Sentence(op.Target))
 }
 
-// consequenceSentence is the action's heading.
-func (a Action) consequenceSentence() string { return a.Veil.Sentence(a.ConsequenceSentence()) }
+func (a Action) heading() string { return a.Veil.Sentence(a.ConsequenceSentence()) }

@@ -164,3 +164,23 @@ func resultGist(result node) (gist node, found bool) {
 	}
 	return text, ok
 }
+
+func needsPeople(op *models.Operation) bool {
+	return op.Decision == models.Block || op.ApprovalsNeeded > 0 && op.Decision != models.Deny
+}
+
+// grantorsFor puts the viewer first, as "you".
+func grantorsFor(ctx context.Context, op *models.Operation) []string {
+	if i := slices.Index(op.Grantors, viewerOf(ctx).Email); i >= 0 {
+		return slices.Concat([]string{"you"}, op.Grantors[:i], op.Grantors[i+1:])
+	}
+	return op.Grantors
+}
+
+// fewOf names as many as fit beside other facts on a phone, and counts the rest.
+func fewOf(names []string) string {
+	if len(names) <= 2 {
+		return strings.Join(names, " and ")
+	}
+	return names[0] + " and " + count(len(names)-1, "other")
+}

@@ -12,16 +12,17 @@ import templruntime "github.com/a-h/templ/runtime"
 type shortcut struct{ key, does string }
 
 var (
+	towardsApprove = shortcut{"a", "Read on, then go to just before Approve; Tab and Enter press it"}
 	inboxShortcuts = []shortcut{
 		{"j", "Next call"}, {"k", "Previous call"}, {"Enter", "Open it"}, {"x", "Select it"}, {"r", "Review the selected calls"},
 	}
 	operationShortcuts = []shortcut{
-		{"a", "Go to just before Approve; Tab and Enter then press it"}, {"d", "Go to the reasons for denying"},
+		towardsApprove, {"d", "Go to the reasons for denying"},
 		{"n", "Next call to decide"}, {"i", "Back to the inbox"},
 	}
 	reviewShortcuts = []shortcut{
 		{"j", "Next call"}, {"k", "Previous call"},
-		{"a", "Go to just before Approve; Tab and Enter then press it"}, {"d", "Go to the reasons for denying"}, {"i", "Back to the inbox"},
+		towardsApprove, {"d", "Go to the reasons for denying"}, {"i", "Back to the inbox"},
 	}
 )
 
@@ -54,7 +55,7 @@ func shortcutLegend(shortcuts []shortcut) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(s.key)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 25, Col: 21}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 26, Col: 21}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -67,7 +68,7 @@ func shortcutLegend(shortcuts []shortcut) templ.Component {
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(s.does)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 26, Col: 17}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 27, Col: 17}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {

@@ -76,8 +76,14 @@ func play(ctx context.Context, e *env, n *node.Node, d *demo.Demo) error {
 	if err != nil {
 		return err
 	}
-	e.say("\nAn agent has exported three invoices, and was stopped before it could cancel the plan. It is waiting for you.")
+	second, err := signin.NewLink(n.DB.Gorm.WithContext(ctx), n.PublicURL, demo.Finance)
+	if err != nil {
+		return err
+	}
+	e.say("\nAn agent has exported three invoices, and was stopped before it could cancel the plan. It is waiting for you,")
+	e.say("and so are a page to publish, a file edit, a migration and an email.")
 	e.say("To play an agent yourself, point an MCP client at %s/mcp with the bearer token\n%s", n.PublicURL, token)
+	e.say("A refund over $1,000 needs two people. To be the second, %s, open this in a private window:\n%s", demo.Finance, second)
 	e.say("\nSign in as %s:", demo.Owner)
 	e.print("%s", link)
 	return follow(func(heard string) { e.say("\nThe agent hears: %s", heard) })

@@ -14,23 +14,26 @@ import (
 	"countersign/internal/authority"
 	"countersign/internal/demo/billing"
 	"countersign/internal/demo/editorial"
+	"countersign/internal/demo/office"
 	"countersign/internal/node/boundary"
 	"countersign/internal/rules/policy"
 )
 
-// The demo's workspace, and the member whom the visitor signs in as.
+// The demo's workspace, the member whom the visitor signs in as, and a second approver.
 const (
 	Workspace = "demo"
 	Owner     = "owner@example.com"
+	Finance   = "finance@example.com"
 )
 
 //go:embed workspace.yaml
 var workspaceFile string
 
-// Demo is the workspace and its two tool servers.
+// Demo is the workspace and its tool servers.
 type Demo struct {
 	Billing   *billing.Server
 	Editorial *editorial.Server
+	Office    *office.Server
 
 	*boundary.Boundary
 	servers []*http.Server
@@ -38,12 +41,13 @@ type Demo struct {
 
 // Start serves the tools on loopback and applies the workspace file.
 func Start(ctx context.Context, b *boundary.Boundary) (*Demo, error) {
-	d := &Demo{Billing: billing.New(), Editorial: editorial.New(), Boundary: b}
+	d := &Demo{Billing: billing.New(), Editorial: editorial.New(), Office: office.New(), Boundary: b}
 	billingURL, billingErr := d.serve(d.Billing.Handler())
 	editorialURL, editorialErr := d.serve(d.Editorial.Handler())
-	err := errors.Join(billingErr, editorialErr)
+	officeURL, officeErr := d.serve(d.Office.Handler())
+	err := errors.Join(billingErr, editorialErr, officeErr)
 	if err == nil {
-		source := strings.NewReplacer("BILLING_URL", billingURL, "EDITORIAL_URL", editorialURL).Replace(workspaceFile)
+		source := strings.NewReplacer("BILLING_URL", billingURL, "EDITORIAL_URL", editorialURL, "OFFICE_URL", officeURL).Replace(workspaceFile)
 		_, err = b.Authority.Apply(ctx, "demo", policy.Document{Name: "workspace.yaml", Source: []byte(source)})
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"countersign/internal/api"
 	"countersign/internal/demo"
+	"countersign/internal/demo/office"
 	"countersign/internal/dev/testkit/dbtest"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/rules/decide"
@@ -40,16 +41,23 @@ func TestTheScriptPlaysThroughTheBoundary(t *testing.T) {
 
 	waiting, err := models.UnsentOperations(s.DB.Gorm, demo.Workspace, "", 10)
 	require.NoError(t, err)
-	require.Len(t, waiting, 2)
+	require.Len(t, waiting, 5)
 	require.Equal(t, "billing.cancel_plan", waiting[0].Tool)
 	require.True(t, decide.StateMoved.In(waiting[1].ReasonCodes))
 
-	s.Approve(demo.Owner, waiting[0].ID)
-	s.Approve(demo.Owner, waiting[1].ID)
-	heard := make(chan string, 2)
+	require.Equal(t, office.State{Settings: office.Settings}, d.Office.State())
+
+	for _, op := range waiting {
+		s.Approve(demo.Owner, op.ID)
+	}
+	heard := make(chan string, len(waiting))
 	require.NoError(t, follow(func(text string) { heard <- text }))
-	require.Contains(t, <-heard, "is confirmed")
-	require.Contains(t, <-heard, "is confirmed")
+	for range waiting {
+		require.Contains(t, <-heard, "is confirmed")
+	}
+	require.Contains(t, d.Office.State().Settings, "max_size_mb: 50")
+	require.Equal(t, []string{"0042_trial_ends"}, d.Office.State().Migrations)
+	require.Len(t, d.Office.State().Outbox, 1)
 	require.EqualValues(t, "cancelled", d.Billing.Plan("ws_284").Status)
 	require.Equal(t, 1, d.Editorial.Page("page_284").Publications)
 }

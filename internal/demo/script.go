@@ -12,16 +12,16 @@ import (
 	"countersign/models"
 )
 
-const (
-	finance = "finance@example.com"
-	editor  = "editor@example.com"
-)
+const editor = "editor@example.com"
 
-// Play makes the history, and leaves two calls waiting in the inbox. Follow then plays their agents until each call has
+// Play makes the history, and leaves five calls waiting in the inbox. Follow then plays their agents until each call has
 // been decided or ctx ends, telling what each agent hears.
 func (d *Demo) Play(ctx context.Context) (follow func(tell func(string)) error, err error) {
 	past := errors.Join(d.playRefunds(ctx), d.playNewsroom(ctx))
-	waiting := []*task{d.playCancellation(ctx), d.playEditedPage(ctx)}
+	waiting := append([]*task{d.playCancellation(ctx), d.playEditedPage(ctx)}, d.playOffice(ctx)...)
+	for _, t := range waiting {
+		past = errors.Join(past, t.err)
+	}
 	follow = func(tell func(string)) error {
 		var agents errgroup.Group
 		for _, t := range waiting {
@@ -29,7 +29,7 @@ func (d *Demo) Play(ctx context.Context) (follow func(tell func(string)) error, 
 		}
 		return agents.Wait()
 	}
-	return follow, errors.Join(past, waiting[0].err, waiting[1].err)
+	return follow, past
 }
 
 // playCancellation is the main story: the export runs, and the cancellation waits for a grantor.
@@ -52,12 +52,12 @@ func (d *Demo) playRefunds(ctx context.Context) error {
 		finish(models.RunSucceeded)
 	large := d.task(ctx, "refund-service", "", "Give ws_284 the credit that was agreed for the outage.").
 		call("billing.refund", `{"invoice_id":"inv_284_5","amount":1260,"note":"Outage credit"}`).
-		approve(finance, "Matches the agreed half month.").approve(Owner, "").until(api.Confirmed).
+		approve(Finance, "Matches the agreed half month.").approve(Owner, "").until(api.Confirmed).
 		finish(models.RunSucceeded)
 	denied := d.task(ctx, "billing-assistant", Owner, "Tidy up the workspaces that nobody uses.").
 		call("billing.get_plan", `{"workspace_id":"ws_287"}`).
 		call("billing.cancel_plan", cancellation("ws_287", "No sign-in for 30 days.")).
-		deny(finance, "They are on holiday, and have paid for the year.").until(api.Denied).
+		deny(Finance, "They are on holiday, and have paid for the year.").until(api.Denied).
 		finish(models.RunFailed)
 	return errors.Join(retried.err, large.err, denied.err)
 }

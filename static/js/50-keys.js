@@ -15,12 +15,16 @@ if (document.getElementById("shortcuts")) {
     const items = [...document.querySelectorAll(".item:not(.gone)")];
     items[Math.max(0, items.indexOf(currentItem()) + by)]?.querySelector(".item-title").focus();
   };
+  const towardsApprove = () => {
+    one("[data-reading=unread] .read-on")?.click();
+    one("[data-reading=done] [data-key=a]")?.focus();
+  };
   const keys = {
     j: () => step(1),
     k: () => step(-1),
     x: () => currentItem()?.querySelector("input")?.click(),
     r: () => one(".item :checked")?.form.requestSubmit(),
-    a: () => one("[data-key=a]")?.focus(),
+    a: () => towardsApprove,
     d: () => one("#decision [name=reason]")?.focus(),
     n: () => one("[data-key=n]")?.click(),
     i: () => one("[data-key=i]")?.click(),
