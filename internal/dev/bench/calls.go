@@ -38,7 +38,7 @@ func (c call) header() http.Header {
 }
 
 // send makes the call, and checks that the answer has a status and holds some text.
-func (c call) send(n int64, header http.Header, status int, holds ...string) ([]byte, error) {
+func (c call) send(n int64, header http.Header, status int, holds ...string) []byte {
 	if c.revision == "" {
 		body := fmt.Sprintf(`{"tool":"%s","arguments":%s,"run_id":"%s"}`, c.tool, c.arguments(n), c.run)
 		return request(http.MethodPost, c.url+"/api/v1/operations", body, header, status, holds...)
@@ -65,9 +65,7 @@ const isConfirmed = `"state":"confirmed"`
 func (r *rig) bare(tool, memo string) work {
 	c := call{url: r.proxy.URL, token: r.token, tool: tool, revision: usualRevision, memo: memo}
 	header := c.header()
-	return func(n int64) (time.Duration, error) {
-		return untimed(c.send(n, header, http.StatusOK, echoed(n)))
-	}
+	return inFull(func(n int64) { c.send(n, header, http.StatusOK, echoed(n)) })
 }
 
 func (r *rig) payment(revision string) call {
@@ -82,43 +80,36 @@ func (r *rig) allowed(calls ...call) work {
 	for i, c := range calls {
 		headers[i] = c.header()
 	}
-	return func(n int64) (time.Duration, error) {
+	return inFull(func(n int64) {
 		i := int(n) % len(calls)
-		_, err := calls[i].send(n, headers[i], http.StatusOK, echoed(n), isConfirmed)
+		calls[i].send(n, headers[i], http.StatusOK, echoed(n), isConfirmed)
 		r.confirmed.Add(1)
-		return 0, err
-	}
+	})
 }
 
 // calls is the headline: allowed writes, from an empty database.
-func (b *bench) calls() error {
-	return b.withRig(setup{}, func(r *rig) error {
-		loads := []work{r.bare("pay", ""), r.allowed(r.payment(usualRevision)), r.allowed(r.payment(""))}
-		doors := []string{"", "MCP", "REST"}
-		busy := b.alternate(clients, loads...)
-		alone := b.alternate(1, loads...)
-		b.report.note("The bare proxy", "%.0f calls/s; %.3f ms with one client", busy[0].rate, alone[0].median)
-		for i := 1; i < len(loads); i++ {
-			b.share("Allowed writes over "+doors[i]+", 32 clients", busy[i], busy[0])
-			times := alone[i].median / alone[0].median
-			b.report.atMost("One client's median call over "+doors[i], times, 5, "%.1f times the proxy's (%.2f ms)", alone[i].median)
-		}
-		r.reportMemory("allowed writes")
-		return nil
-	})
+func (r *rig) calls() {
+	loads := []work{r.bare("pay", ""), r.allowed(r.payment(usualRevision)), r.allowed(r.payment(""))}
+	doors := []string{"", "MCP", "REST"}
+	busy := r.alternate(clients, loads...)
+	alone := r.alternate(1, loads...)
+	r.report.note("The bare proxy", "%.0f calls/s; %.3f ms with one client", busy[0].rate, alone[0].median)
+	for i := 1; i < len(loads); i++ {
+		r.share("Allowed writes over "+doors[i]+", 32 clients", busy[i], busy[0])
+		times := alone[i].median / alone[0].median
+		r.report.atMost("One client's median call over "+doors[i], times, 5, "%.1f times the proxy's (%.2f ms)", alone[i].median)
+	}
+	r.reportMemory("allowed writes")
 }
 
 // sustained is the headline's load in rounds that outlast the burst which the search index sits out.
-func (b *bench) sustained() error {
-	return b.withRig(setup{}, func(r *rig) error {
-		usual := b.round
-		b.round = sustainedRound
-		defer func() { b.round = usual }()
-		m := b.alternate(clients, r.bare("pay", ""), r.allowed(r.payment(usualRevision)))
-		b.share(fmt.Sprint("Allowed writes over MCP, kept up for ", sustainedRound), m[1], m[0])
-		r.reportMemory("allowed writes kept up")
-		return nil
-	})
+func (r *rig) sustained() {
+	usual := r.round
+	r.round = sustainedRound
+	defer func() { r.round = usual }()
+	m := r.alternate(clients, r.bare("pay", ""), r.allowed(r.payment(usualRevision)))
+	r.share(fmt.Sprint("Allowed writes over MCP, kept up for ", sustainedRound), m[1], m[0])
+	r.reportMemory("allowed writes kept up")
 }
 
 func (b *bench) share(what string, ours, proxy measure) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -37,7 +36,7 @@ type feature struct {
 }
 
 // againstPlainWrites reports each feature's rate as a share of that of allowed writes over REST.
-func (r *rig) againstPlainWrites(features ...feature) error {
+func (r *rig) againstPlainWrites(features ...feature) {
 	features = slices.DeleteFunc(features, func(f feature) bool { return !strings.Contains(f.what, r.only) })
 	loads := []work{r.allowed(r.payment(""))}
 	for _, f := range features {
@@ -47,17 +46,14 @@ func (r *rig) againstPlainWrites(features ...feature) error {
 	for i := range features {
 		r.report.againstPlainWrites(features[i].what, m[i+1].rate*features[i].count, m[0].rate)
 	}
-	return nil
 }
 
 // features measures what else a call can involve.
-func (b *bench) features() error {
-	return b.withRig(featured, func(r *rig) error {
-		issued, err := r.ask(http.MethodPost, "/credentials", "{}")
-		b.failOn(err)
+func (b *bench) features() {
+	b.withRig(featured, func(r *rig) {
 		delegated := r.payment("")
-		delegated.token = between(issued, `"token":"`)
-		return r.againstPlainWrites(
+		delegated.token = between(r.ask(http.MethodPost, "/credentials", "{}"), `"token":"`)
+		r.againstPlainWrites(
 			feature{"Reads", r.allowed(r.callOf("bank.pay_0")), 1},
 			feature{"Writes under an idempotency key", r.keyed(), 1},
 			feature{"Writes by a delegated token", r.allowed(delegated), 1},
@@ -75,58 +71,45 @@ func (b *bench) features() error {
 
 func (r *rig) keyed() work {
 	c := r.payment("")
-	return func(n int64) (time.Duration, error) {
+	return inFull(func(n int64) {
 		header := c.header()
 		header.Set("Idempotency-Key", fmt.Sprint("key-", n))
-		_, err := c.send(n, header, http.StatusOK, echoed(n), isConfirmed)
+		c.send(n, header, http.StatusOK, echoed(n), isConfirmed)
 		r.confirmed.Add(1)
-		return 0, err
-	}
+	})
 }
 
 func (r *rig) denied() work {
 	c := r.payment("")
 	c.prefix = "frozen-"
-	return func(n int64) (time.Duration, error) {
-		return untimed(c.send(n, c.header(), http.StatusForbidden, `"state":"denied"`, account(n)))
-	}
+	return inFull(func(n int64) { c.send(n, c.header(), http.StatusForbidden, `"state":"denied"`, account(n)) })
 }
 
 func (r *rig) duplicated() work {
 	c := r.payment("")
 	first := r.allowed(c)
-	return func(n int64) (time.Duration, error) {
-		if _, err := first(n); err != nil {
-			return 0, err
-		}
-		return untimed(c.send(n, c.header(), http.StatusConflict, `"duplicate":true`, echoed(n)))
-	}
+	return inFull(func(n int64) {
+		first(n)
+		c.send(n, c.header(), http.StatusConflict, `"duplicate":true`, echoed(n))
+	})
 }
 
 func (r *rig) withdrawn() work {
-	return func(n int64) (time.Duration, error) {
-		id, err := r.block(n)
-		if err == nil {
-			_, err = r.ask(http.MethodPost, "/operations/"+id+"/cancel", "", `"state":"cancelled"`)
-		}
-		return 0, err
-	}
+	return inFull(func(n int64) { r.withdraw(r.block(n)) })
+}
+
+func (r *rig) withdraw(id string) {
+	r.ask(http.MethodPost, "/operations/"+id+"/cancel", "", `"state":"cancelled"`)
 }
 
 func (r *rig) claimed() work {
 	c := r.callOf("host.Bash")
-	return func(n int64) (time.Duration, error) {
-		answer, err := c.send(n, c.header(), http.StatusAccepted, `"claimable":true`)
-		operation := "/operations/" + between(answer, `"id":"`)
-		if err == nil {
-			_, err = r.ask(http.MethodPost, operation+"/claim", "", `"state":"sent"`, account(n))
-		}
-		if err == nil {
-			_, err = r.ask(http.MethodPost, operation+"/report", `{"outcome":"confirmed","result":{"content":[]}}`, isConfirmed)
-		}
+	return inFull(func(n int64) {
+		operation := "/operations/" + idOf(c.send(n, c.header(), http.StatusAccepted, `"claimable":true`))
+		r.ask(http.MethodPost, operation+"/claim", "", `"state":"sent"`, account(n))
+		r.ask(http.MethodPost, operation+"/report", `{"outcome":"confirmed","result":{"content":[]}}`, isConfirmed)
 		r.confirmed.Add(1)
-		return 0, err
-	}
+	})
 }
 
 // granted makes calls that need approval. Whoever finds the standing grants used up has the owner make another.
@@ -134,39 +117,34 @@ func (r *rig) granted() work {
 	c := r.callOf("bank.pay_3")
 	var granting sync.Mutex
 	var grantedAt time.Time
-	return func(n int64) (time.Duration, error) {
+	return inFull(func(n int64) {
 		proposedAt := time.Now()
-		answer, err := c.send(n, c.header(), anyStatus)
+		answer := c.send(n, c.header(), anyStatus)
 		r.confirmed.Add(1)
-		if err != nil || between(answer, `"state":"`) != "blocked" {
-			return 0, cmp.Or(err, check(answer, echoed(n), isConfirmed))
+		if between(answer, `"state":"`) != "blocked" {
+			expect(c.tool, answer, echoed(n), isConfirmed)
+			return
 		}
 		granting.Lock()
 		defer granting.Unlock()
-		id := between(answer, `"id":"`)
 		if grantedAt.After(proposedAt) {
 			r.confirmed.Add(-1)
-			_, err = r.ask(http.MethodPost, "/operations/"+id+"/cancel", "", `"state":"cancelled"`)
+			r.withdraw(idOf(answer))
 		} else {
-			err = r.grant(id)
+			r.grant(idOf(answer))
 			grantedAt = time.Now()
 		}
-		return 0, err
-	}
+	})
 }
 
 // grant previews the widest grant that a call allows, and makes it.
-func (r *rig) grant(id string) error {
+func (r *rig) grant(id string) {
 	form := url.Values{"span": {"1h"}, "bound.0": {"free"}, "bound.1": {"free"}, "bound.2": {"free"}}
 	form.Set("uses", fmt.Sprint(operations.MaxGrantUses))
-	page, err := request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), r.browser, http.StatusOK)
-	if err != nil {
-		return err
-	}
+	page := request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), r.browser, http.StatusOK)
 	form.Set("decision", "grant")
 	for _, hidden := range []string{"digest", "previewed"} {
 		form.Set(hidden, between(page, `name="`+hidden+`" value="`))
 	}
-	_, err = request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), r.browser, http.StatusSeeOther)
-	return err
+	request(http.MethodPost, r.pageOf(id)+"/grant", form.Encode(), r.browser, http.StatusSeeOther)
 }

@@ -44,8 +44,7 @@ func (s setup) file(name, toolServer string) string {
 	if s.notices != "" {
 		file += "notices:\n" + s.notices
 	}
-	self, _ := os.Executable()
-	return strings.NewReplacer("$TOOLS", toolServer, "$SELF", self).Replace(file)
+	return strings.NewReplacer("$TOOLS", toolServer, "$SELF", must(os.Executable())).Replace(file)
 }
 
 // manyRules are rules of which a tenth apply to every tool.
@@ -62,7 +61,8 @@ func manyRules(count int) string {
 	return rules.String()
 }
 
-func (r *rig) writeFile(text string) (string, error) {
+func (r *rig) writeFile(text string) string {
 	path := filepath.Join(r.dir, "workspace.yaml")
-	return path, os.WriteFile(path, []byte(text), 0o600)
+	check(os.WriteFile(path, []byte(text), 0o600))
+	return path
 }

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 )
 
 // large measures big calls, and a big workspace file.
-func (b *bench) large() error {
-	err := b.withRig(setup{}, func(r *rig) error {
+func (b *bench) large() {
+	b.withRig(setup{}, func(r *rig) {
 		overMCP, overREST := r.payment(usualRevision), r.payment("")
 		overMCP.memo = prose(1 << 20)
 		overREST.memo = overMCP.memo
@@ -18,12 +17,9 @@ func (b *bench) large() error {
 			b.report.againstProxy("1 MB arguments and results over "+door+", 4 clients", m[i+1], m[0])
 		}
 		b.report.note("Peak memory of `serve`, 1 MB calls", "%.0f MB", peakMemory(r.node.PID()))
-		return r.largePage(overREST)
+		r.largePage(overREST)
 	})
-	if err != nil {
-		return err
-	}
-	return b.withRig(setup{extraTools: 1000, additions: additions{rules: manyRules(200)}}, func(r *rig) error {
+	b.withRig(setup{extraTools: 1000, additions: additions{rules: manyRules(200)}}, func(r *rig) {
 		calls := make([]call, r.extraTools)
 		for i := range calls {
 			calls[i] = r.payment(usualRevision)
@@ -33,20 +29,15 @@ func (b *bench) large() error {
 		b.share("Allowed writes with 1,000 tools and 200 rules", m[1], m[0])
 		m = b.alternate(1, r.overMCP(r.proxy.URL, "tools/list", "", "pay_99"), r.overMCP(r.node.URL+"/mcp", "tools/list", "", "pay_99"))
 		b.report.note("Listing 1,000 tools", "%.1f times the proxy's time (%.1f ms)", m[1].median/m[0].median, m[1].median)
-		return nil
 	})
 }
 
-func (r *rig) largePage(c call) error {
+func (r *rig) largePage(c call) {
 	c.tool = "bank.cancel"
 	n := serial.Add(1)
-	answer, err := c.send(n, c.header(), http.StatusAccepted)
-	r.failOn(err)
-	m := r.alternate(1, func(int64) (time.Duration, error) {
-		return untimed(r.fromPage(n, between(answer, `"id":"`)))
-	})
+	id := idOf(c.send(n, c.header(), http.StatusAccepted))
+	m := r.alternate(1, inFull(func(int64) { r.fromPage(n, id) }))
 	r.report.note("An action's page with 1 MB of arguments", "p95 %.0f ms", m[0].p95)
-	return nil
 }
 
 // prose is text that compresses about as well as real text does.

@@ -2,8 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -32,99 +32,92 @@ var (
 )
 
 // work is one checked unit of load. If it returns a length of time, that counts as its latency.
-type work func(n int64) (time.Duration, error)
+type work func(n int64) time.Duration
 
-// untimed ends a unit of work whose latency is the whole time that it took.
-func untimed[T any](_ T, err error) (time.Duration, error) { return 0, err }
-
-func send(method, address, body string, header http.Header) (*http.Response, error) {
-	r, err := http.NewRequest(method, address, strings.NewReader(body))
-	if err != nil {
-		return nil, err
+// inFull makes work whose latency is the whole time that it takes.
+func inFull(do func(n int64)) work {
+	return func(n int64) time.Duration {
+		do(n)
+		return 0
 	}
+}
+
+func send(method, address, body string, header http.Header) *http.Response {
+	r := must(http.NewRequest(method, address, strings.NewReader(body)))
 	r.Header, r.GetBody = header, nil
-	return client.Do(r)
+	return must(client.Do(r)) //nolint:bodyclose // the caller closes it
 }
 
 // redirected returns the query of the address that a browser is sent on to, and the headers of one that has the new cookies.
-func redirected(method, address, body string, header http.Header) (query url.Values, browser http.Header, _ error) {
-	response, err := send(method, address, body, header)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
+func redirected(method, address, body string, header http.Header) (query url.Values, browser http.Header) {
+	response := send(method, address, body, header)
+	defer response.Body.Close()
 	next, err := response.Location()
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s %s: %s: %w", method, address, response.Status, err)
+		failf("%s %s: %s: %w", method, address, response.Status, err)
 	}
 	browser = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	for _, cookie := range response.Cookies() {
 		browser.Add("Cookie", cookie.Name+"="+cookie.Value)
 	}
-	return next.Query(), browser, nil
+	return next.Query(), browser
 }
 
 // request sends one request, and checks its status and that its answer holds some text.
-func request(method, address, body string, header http.Header, status int, holds ...string) ([]byte, error) {
-	response, err := send(method, address, body, header)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
+func request(method, address, body string, header http.Header, status int, holds ...string) []byte {
+	response := send(method, address, body, header)
+	defer response.Body.Close()
 	answer := bytes.NewBuffer(make([]byte, 0, max(response.ContentLength, 0)+bytes.MinRead))
-	if _, err := io.Copy(answer, response.Body); err != nil {
-		return nil, err
-	}
+	must(io.Copy(answer, response.Body))
 	if status != anyStatus && response.StatusCode != status {
-		return nil, fmt.Errorf("%s %s: %s: %.500s", method, address, response.Status, answer)
+		failf("%s %s: %s: %.500s", method, address, response.Status, answer)
 	}
-	if err := check(answer.Bytes(), holds...); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", method, address, err)
-	}
-	return answer.Bytes(), nil
+	expect(address, answer.Bytes(), holds...)
+	return answer.Bytes()
 }
 
-func check(answer []byte, holds ...string) error {
+func expect(from string, answer []byte, holds ...string) {
 	for _, text := range holds {
 		if !bytes.Contains(answer, []byte(text)) {
-			return fmt.Errorf("the answer lacks %q: %.500s", text, answer)
+			failf("the answer of %s lacks %q: %.500s", from, text, answer)
 		}
 	}
-	return nil
 }
+
+// between returns what follows a marker, up to the next quotation mark.
+func between(text []byte, marker string) string {
+	_, rest, _ := bytes.Cut(text, []byte(marker))
+	value, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(value)
+}
+
+func idOf(answer []byte) string { return between(answer, `"id":"`) }
 
 // measure is a rate a second, and latencies in milliseconds.
 type measure struct{ rate, median, p95, p99 float64 }
 
 // drive keeps some callers busy for a while.
-func drive(ctx context.Context, callers int, length time.Duration, do work) (measure, error) {
+func drive(ctx context.Context, callers int, length time.Duration, do work) measure {
 	latencies, started := make([][]float64, callers), time.Now()
 	group, ctx := errgroup.WithContext(ctx)
-	for i := range callers {
-		group.Go(func() error {
-			for began := started; ctx.Err() == nil && began.Sub(started) < length; began = time.Now() {
-				took, err := do(serial.Add(1))
-				if err != nil {
-					return err
-				} else if took == 0 {
-					took = time.Since(began)
-				}
-				latencies[i] = append(latencies[i], milliseconds(took))
-			}
-			return ctx.Err()
-		})
+	keepBusy := func(caller int) {
+		for began := started; ctx.Err() == nil && began.Sub(started) < length; began = time.Now() {
+			took := do(serial.Add(1))
+			latencies[caller] = append(latencies[caller], milliseconds(cmp.Or(took, time.Since(began))))
+		}
+		check(ctx.Err())
 	}
-	if err := group.Wait(); err != nil {
-		return measure{}, err
+	for caller := range callers {
+		group.Go(func() error { return catch(func() { keepBusy(caller) }) })
 	}
+	check(group.Wait())
 	all := slices.Concat(latencies...)
-	return measure{float64(len(all)) / time.Since(started).Seconds(), median(all), quantile(all, 0.95), quantile(all, 0.99)}, nil
+	return measure{float64(len(all)) / time.Since(started).Seconds(), median(all), quantile(all, 0.95), quantile(all, 0.99)}
 }
 
 // driveAndRest gives the work that a load leaves for the background time to finish, so that it does not slow the next.
 func (b *bench) driveAndRest(callers int, length time.Duration, do work) measure {
-	m, err := drive(b.ctx, callers, length, do)
-	b.failOn(err)
+	m := drive(b.ctx, callers, length, do)
 	b.awaitRest()
 	return m
 }
@@ -160,12 +153,11 @@ func (b *bench) alternate(callers int, loads ...work) []measure {
 }
 
 // compare reports each load but the first, which is their yardstick, with many callers and with one.
-func (b *bench) compare(yardstick string, loads []work, names ...string) error {
+func (b *bench) compare(yardstick string, loads []work, names ...string) {
 	busy := b.alternate(clients, loads...)
 	alone := b.alternate(1, loads...)
 	for i := 1; i < len(loads); i++ {
 		b.report.note(names[i-1], "%.2f of %s rate (%.0f/s); alone, %.1f times its time (%.1f ms)",
 			busy[i].rate/busy[0].rate, yardstick, busy[i].rate, alone[i].median/alone[0].median, alone[i].median)
 	}
-	return context.Cause(b.ctx)
 }

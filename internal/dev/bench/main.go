@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -17,18 +16,22 @@ import (
 	"countersign/internal/dev/testkit/binary"
 )
 
-var suites = map[string]func(*bench) error{
-	"calls": (*bench).calls, "approvals": (*bench).approvals, "doors": (*bench).doors, "features": (*bench).features,
-	"requests": (*bench).requests, "relays": (*bench).relays, "notices": (*bench).notices, "sign-ins": (*bench).signIns,
-	"large": (*bench).large, "sustained": (*bench).sustained,
-	"cost": (*bench).cost, "crowds": (*bench).crowds, "neighbours": (*bench).neighbours, "sizing": (*bench).sizing,
-	"history": (*bench).history,
+var suites = map[string]func(*bench){
+	"calls": plain((*rig).calls), "approvals": plain((*rig).approvals), "sustained": plain((*rig).sustained),
+	"requests": plain((*rig).requests), "relays": plain((*rig).relays), "cost": plain((*rig).cost),
+	"crowds": plain((*rig).crowds), "neighbours": plain((*rig).neighbours), "sizing": plain((*rig).sizing),
+	"doors": (*bench).doors, "features": (*bench).features, "notices": (*bench).notices, "sign-ins": (*bench).signIns,
+	"large": (*bench).large, "history": (*bench).history,
+}
+
+// plain runs a suite on a rig with nothing added.
+func plain(suite func(*rig)) func(*bench) {
+	return func(b *bench) { b.withRig(setup{}, suite) }
 }
 
 // bench is one run's settings and findings.
 type bench struct {
 	ctx        context.Context
-	cancel     context.CancelCauseFunc
 	dir        string
 	program    *binary.Program
 	rounds     int
@@ -41,23 +44,17 @@ type bench struct {
 	rigs       []*rig // that are in use
 }
 
-// failOn ends the run at its first error: later loads do nothing, and no more is reported.
-func (b *bench) failOn(err error) {
-	if err != nil {
-		b.cancel(err)
-	}
-}
-
 func main() {
-	if err := run(); err != nil {
+	if err := catch(run); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run() (err error) {
+func run() {
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
-		return roles[os.Args[1]](os.Args[2:])
+		roles[os.Args[1]](os.Args[2:])
+		return
 	}
 	b := &bench{}
 	names := strings.Join(slices.Sorted(maps.Keys(suites)), ",")
@@ -74,26 +71,48 @@ func run() (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	b.ctx, b.cancel = context.WithCancelCause(ctx)
-	b.report.ctx = b.ctx
-	b.dir, err = os.MkdirTemp("", "countersign-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
-	b.program, err = binary.Build(b.dir)
-	if err != nil {
-		return err
-	}
+	b.ctx = ctx
+	b.dir = must(os.MkdirTemp("", "countersign-bench-"))
+	defer os.RemoveAll(b.dir)
+	b.program = must(binary.Build(b.dir))
 	defer b.report.print(os.Stdout)
 	for name := range strings.SplitSeq(*chosen, ",") {
 		if suites[name] == nil {
-			return fmt.Errorf("there is no suite %q; choose from %s", name, names)
+			failf("there is no suite %q; choose from %s", name, names)
 		}
-		b.failOn(suites[name](b))
-		if err := context.Cause(b.ctx); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		if err := catch(func() { suites[name](b) }); err != nil {
+			failf("%s: %w", name, err)
 		}
 	}
+}
+
+// No figure means anything after an error, so the first one ends the run, as in a test. It travels as a panic, which lets
+// each rig stop its processes. Every goroutine that can fail starts with catch.
+type failure struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func failf(format string, args ...any) { check(fmt.Errorf(format, args...)) }
+
+func catch(do func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	do()
 	return nil
 }

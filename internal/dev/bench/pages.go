@@ -1,12 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"countersign/internal/api"
 	"countersign/internal/dev/testkit/seed"
@@ -33,27 +31,23 @@ type landmarks struct {
 	longestRun string
 }
 
-func (r *rig) landmarks() (l landmarks, err error) {
-	err = r.withDatabase(func(db *database.DB) error {
-		return errors.Join(
-			models.OpenIn(db.Gorm.Table("operations"), api.Blocked).Order("id DESC").Limit(reviewed).Pluck("id", &l.waiting).Error,
-			db.Gorm.Table("runs").Select("id").Order("(tally->>'operations')::int DESC NULLS LAST").Limit(1).Scan(&l.longestRun).Error)
+func (r *rig) landmarks() (l landmarks) {
+	r.withDatabase(func(db *database.DB) {
+		check(models.OpenIn(db.Gorm.Table("operations"), api.Blocked).Order("id DESC").Limit(reviewed).Pluck("id", &l.waiting).Error)
+		check(db.Gorm.Table("runs").Select("id").Order("(tally->>'operations')::int DESC NULLS LAST").Limit(1).Scan(&l.longestRun).Error)
 	})
-	return l, err
+	return l
 }
 
 // pages returns the loads of each page, by name.
-func (r *rig) pages() (map[string]work, error) {
-	reader, tokenErr := r.program.Run("read-token", "create", "--workspace", workspace, "--name", "bench")
-	l, err := r.landmarks()
-	if err := errors.Join(err, tokenErr); err != nil {
-		return nil, err
-	}
-	waiting, err := r.grantableCall()
+func (r *rig) pages() map[string]work {
+	reader := r.run("read-token", "create", "--workspace", workspace, "--name", "bench")
+	l := r.landmarks()
+	waiting := r.grantableCall()
 	load := func(base string, header http.Header, status int, holds string, paths ...string) work {
-		return func(n int64) (time.Duration, error) {
-			return untimed(request(http.MethodGet, r.node.URL+base+paths[int(n)%len(paths)], "", header, status, holds))
-		}
+		return inFull(func(n int64) {
+			request(http.MethodGet, r.node.URL+base+paths[int(n)%len(paths)], "", header, status, holds)
+		})
 	}
 	get := func(paths ...string) work {
 		return load("/w/"+workspace, r.browser, http.StatusOK, "</html>", paths...)
@@ -75,29 +69,18 @@ func (r *rig) pages() (map[string]work, error) {
 		first := "/history?q=" + url.QueryEscape(query)
 		loads[searchPrefix+query] = get(first, fmt.Sprintf("%s&cursor=%d", first, r.seeded.Operations))
 	}
-	return loads, err
+	return loads
 }
 
 // grantableCall proposes a call that waits, of an agent and a tool that the history has many of.
-func (r *rig) grantableCall() (string, error) {
-	token, err := r.program.Run("token", "create", "--workspace", workspace, "--agent", "refunder")
-	if err != nil {
-		return "", err
-	}
-	answer, err := request(http.MethodPost, r.node.URL+"/api/v1/operations", `{"tool":"billing.refund","arguments":{"amount":2000}}`,
-		call{token: token}.header(), http.StatusAccepted)
-	return between(answer, `"id":"`), err
+func (r *rig) grantableCall() string {
+	refunder := call{token: r.run("token", "create", "--workspace", workspace, "--agent", "refunder")}
+	const refund = `{"tool":"billing.refund","arguments":{"amount":2000}}`
+	return idOf(request(http.MethodPost, r.node.URL+"/api/v1/operations", refund, refunder.header(), http.StatusAccepted))
 }
 
-func comparePages(small, large *rig) error {
-	before, err := small.pages()
-	if err != nil {
-		return err
-	}
-	after, err := large.pages()
-	if err != nil {
-		return err
-	}
+func comparePages(small, large *rig) {
+	before, after := small.pages(), large.pages()
 	brief := *large.bench
 	brief.rounds, brief.round = 1, brief.round/2
 	var worstSearch finding
@@ -115,5 +98,4 @@ func comparePages(small, large *rig) error {
 		}
 	}
 	large.report.add(worstSearch)
-	return nil
 }

@@ -2,50 +2,43 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"sync"
-	"time"
 
 	"countersign/internal/api/rawjson"
 )
 
 // relays measures `connect`, `acp` and remote agents.
-func (b *bench) relays() error {
-	return b.withRig(setup{}, func(r *rig) error {
-		return errors.Join(
-			r.withPipe(r.throughConnect, "connect", r.node.URL+"/mcp"),
-			r.withPipe(r.throughACP, "acp", "--url", r.node.URL, "--", "cat"),
-			r.remoteAgent())
-	})
+func (r *rig) relays() {
+	r.withPipe(r.throughConnect, "connect", r.node.URL+"/mcp")
+	r.withPipe(r.throughACP, "acp", "--url", r.node.URL, "--", "cat")
+	r.remoteAgent()
 }
 
-func (r *rig) throughConnect(p *pipe) error {
-	if err := p.exchange(0, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"`+usualRevision+
-		`","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`, usualRevision); err != nil {
-		return err
-	}
+func (r *rig) throughConnect(p *pipe) {
+	p.exchange(0, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"`+usualRevision+
+		`","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`, usualRevision)
 	c := r.payment(usualRevision)
-	return r.compare("a direct call's", []work{r.allowed(c), func(n int64) (time.Duration, error) {
+	r.compare("a direct call's", []work{r.allowed(c), inFull(func(n int64) {
+		p.exchange(n, c.message(n), echoed(n), isConfirmed)
 		r.confirmed.Add(1)
-		return 0, p.exchange(n, c.message(n), echoed(n), isConfirmed)
-	}}, "Writes through `connect`")
+	})}, "Writes through `connect`")
 }
 
 // throughACP has cat for its agent, so that what the editor sends comes back as the agent's request, and then as its answer.
-func (r *rig) throughACP(p *pipe) error {
+func (r *rig) throughACP(p *pipe) {
 	const message = `{"jsonrpc":"2.0","id":%d,"method":%q,"params":{"sessionId":"s",%s}}`
-	if err := p.exchange(0, fmt.Sprintf(message, 0, "session/load", fmt.Sprintf(`"cwd":%q`, r.dir))); err != nil {
-		return err
-	}
-	return r.compare("a claimed call's", []work{r.claimed(), func(n int64) (time.Duration, error) {
-		r.confirmed.Add(1)
+	p.exchange(0, fmt.Sprintf(message, 0, "session/load", fmt.Sprintf(`"cwd":%q`, r.dir)))
+	r.compare("a claimed call's", []work{r.claimed(), inFull(func(n int64) {
 		write := fmt.Sprintf(message, n, "fs/write_text_file", fmt.Sprintf(`"path":"%s/notes.txt","content":%q`, r.dir, account(n)))
-		return 0, cmp.Or(p.exchange(n, write, write), p.exchange(n, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{}}`, n)))
-	}}, "An agent's file writes through `acp`")
+		p.exchange(n, write, write)
+		p.exchange(n, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{}}`, n))
+		r.confirmed.Add(1)
+	})}, "An agent's file writes through `acp`")
 }
 
 // pipe speaks JSON-RPC to a command, a line at a time, for any number of callers.
@@ -55,19 +48,16 @@ type pipe struct {
 	closed  chan struct{}
 }
 
-func (r *rig) withPipe(use func(*pipe) error, args ...string) error {
+func (r *rig) withPipe(use func(*pipe), args ...string) {
 	cmd := r.program.With("COUNTERSIGN_TOKEN=" + r.token).Command(args...)
 	cmd.Stderr = os.Stderr
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
-		return err
-	}
+	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	check(cmd.Start())
 	p := &pipe{in: in, closed: make(chan struct{})}
 	go p.read(out)
-	err := errors.Join(use(p), in.Close())
+	err := errors.Join(catch(func() { use(p) }), in.Close())
 	<-p.closed
-	return errors.Join(err, cmd.Wait())
+	check(errors.Join(err, cmd.Wait()))
 }
 
 func (p *pipe) read(out io.Reader) {
@@ -83,16 +73,37 @@ func (p *pipe) read(out io.Reader) {
 }
 
 // exchange sends a line, and checks the next that has the same id.
-func (p *pipe) exchange(id int64, line string, holds ...string) error {
+func (p *pipe) exchange(id int64, line string, holds ...string) {
 	answers := make(chan []byte, 1)
 	p.waiting.Store(fmt.Sprint(id), answers)
-	if _, err := io.WriteString(p.in, line+"\n"); err != nil {
-		return err
-	}
+	must(io.WriteString(p.in, line+"\n"))
 	select {
 	case answer := <-answers:
-		return check(answer, holds...)
+		expect("the command", answer, holds...)
 	case <-p.closed:
-		return errors.New("the command ended before it answered")
+		failf("the command ended before it answered")
 	}
+}
+
+// remoteAgent compares a task through Countersign with one through the bare proxy, whose caller waits for it to end.
+func (r *rig) remoteAgent() {
+	agent := r.startRole("serve-agent")
+	proxy := r.startRole("serve-proxy", agent.URL)
+	r.servers = fmt.Sprintf("  - {name: specialist, a2a: %q}\n  - {name: delegate, a2a: %[1]q, delegate: [bank:write]}\n", agent.URL)
+	r.additions.tools = "  - {name: [specialist.send, delegate.send], action: write, scope: bank:write}\n"
+	r.addWorkspace(workspace)
+	header := http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
+	loads := []work{inFull(func(n int64) {
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"SendMessage",`+
+			`"params":{"message":{"messageId":"m%d","role":"ROLE_USER","parts":[{"text":%q}]}}}`, n, account(n))
+		request(http.MethodPost, proxy.URL+"/rpc", body, header, http.StatusOK, "Done: "+account(n))
+	})}
+	for _, tool := range []string{"specialist.send", "delegate.send"} {
+		loads = append(loads, inFull(func(n int64) {
+			body := fmt.Sprintf(`{"tool":%q,"arguments":{"message":%q}}`, tool, account(n))
+			r.ask(http.MethodPost, "/operations", body, "Done: "+account(n), isConfirmed)
+			r.confirmed.Add(1)
+		}))
+	}
+	r.compare("the proxy's", loads, "A remote agent's task", "The same with a lent token")
 }

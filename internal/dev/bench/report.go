@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -15,16 +14,11 @@ type finding struct {
 	gap                  float64 // above 1: the target is missed by this factor; 0: it has none
 }
 
-type report struct {
-	ctx      context.Context // once it ends, figures mean nothing
-	findings []finding
-}
+type report []finding
 
 func (r *report) add(f finding) {
-	if r.ctx.Err() == nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", f.what, f.figure)
-		r.findings = append(r.findings, f)
-	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", f.what, f.figure)
+	*r = append(*r, f)
 }
 
 func (r *report) note(what, format string, args ...any) {
@@ -50,9 +44,9 @@ func (r *report) atMost(what string, value, target float64, format string, args 
 
 // print lists the findings from the worst gap to the best.
 func (r *report) print(w io.Writer) {
-	slices.SortStableFunc(r.findings, func(a, b finding) int { return cmp.Compare(b.gap, a.gap) })
+	slices.SortStableFunc(*r, func(a, b finding) int { return cmp.Compare(b.gap, a.gap) })
 	_, _ = fmt.Fprintln(w, "| What | Measured | Target | Met |\n|---|---|---|---|")
-	for _, f := range r.findings {
+	for _, f := range *r {
 		met := "yes"
 		if f.gap == 0 {
 			met, f.target = "", ""

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -45,118 +42,83 @@ type rig struct {
 }
 
 // withRig starts from an empty database. Afterwards it counts the records and verifies the log.
-func (b *bench) withRig(s setup, use func(*rig) error) (err error) {
+func (b *bench) withRig(s setup, use func(*rig)) {
 	r := &rig{bench: b, setup: s, dataDir: filepath.Join(b.dir, fmt.Sprint("data-", serial.Add(1)))}
 	r.program = b.program.With("COUNTERSIGN_DATA_DIR=" + r.dataDir)
-	defer func() {
-		client.CloseIdleConnections()
-		for _, process := range slices.Backward(r.processes) {
-			_ = process.Stop() // the roles die of the signal
-		}
-		err = errors.Join(err, os.RemoveAll(r.dataDir))
-	}()
-	r.tools, err = r.startRole("serve-tools", b.toolServer, strconv.Itoa(s.extraTools))
-	if err != nil {
-		return err
-	}
-	r.proxy, err = r.startRole("serve-proxy", r.tools.URL)
-	if err != nil {
-		return err
-	}
-	r.node, err = r.startNode()
-	if err != nil {
-		return err
-	}
+	defer r.stop()
+	r.tools = r.startRole("serve-tools", b.toolServer, strconv.Itoa(s.extraTools))
+	r.proxy = r.startRole("serve-proxy", r.tools.URL)
+	r.node = r.startNode()
 	r.token = r.addWorkspace(workspace)
-	err = cmp.Or(context.Cause(b.ctx), r.seed(), r.signIn())
-	if err != nil {
-		return err
-	}
+	r.seed()
+	_, r.browser = redirected(http.MethodPost, r.run("login-link", "--public-url", r.node.URL, owner), "", http.Header{})
 	b.rigs = append(b.rigs, r)
-	defer func() { b.rigs = b.rigs[:len(b.rigs)-1] }()
-	if err := use(r); err != nil {
-		return err
-	}
-	return r.audit()
+	use(r)
+	b.rigs = b.rigs[:len(b.rigs)-1]
+	r.audit()
 }
 
-func (r *rig) started(process *binary.Process, err error) (*binary.Process, error) {
-	if err == nil {
-		r.processes = append(r.processes, process)
+func (r *rig) stop() {
+	client.CloseIdleConnections()
+	for _, process := range slices.Backward(r.processes) {
+		_ = process.Stop() // the roles die of the signal
 	}
-	return process, err
+	_ = os.RemoveAll(r.dataDir) // the run's whole folder goes at its end
 }
 
-func (r *rig) startNode() (*binary.Process, error) {
-	return r.started(r.program.With(r.env...).Serve(strings.Fields(r.serveFlags)...))
+// run runs a command of countersign, and returns what it prints.
+func (r *rig) run(args ...string) string { return must(r.program.Run(args...)) }
+
+func (r *rig) startNode() *binary.Process {
+	node := must(r.program.With(r.env...).Serve(strings.Fields(r.serveFlags)...))
+	r.processes = append(r.processes, node)
+	return node
 }
 
-func (r *rig) startRole(role string, args ...string) (*binary.Process, error) {
-	self, selfErr := os.Executable()
-	address, err := binary.FreeAddress()
-	if err := cmp.Or(selfErr, err); err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(self, append([]string{role, address}, args...)...)
+func (r *rig) startRole(role string, args ...string) *binary.Process {
+	address := must(binary.FreeAddress())
+	cmd := exec.Command(must(os.Executable()), append([]string{role, address}, args...)...)
 	cmd.Stderr = os.Stderr
-	return r.started(binary.Start(cmd, address))
+	process := must(binary.Start(cmd, address))
+	r.processes = append(r.processes, process)
+	return process
 }
 
 // addWorkspace applies the file under a name, and returns a token for its agent.
 func (r *rig) addWorkspace(name string) string {
-	path, writeErr := r.writeFile(r.file(name, r.tools.URL))
-	_, applyErr := r.program.Run("apply", path)
-	token, err := r.program.Run("token", "create", "--workspace", name, "--agent", "clerk")
-	r.failOn(cmp.Or(writeErr, applyErr, err))
-	return token
+	r.run("apply", r.writeFile(r.file(name, r.tools.URL)))
+	return r.run("token", "create", "--workspace", name, "--agent", "clerk")
 }
 
-func (r *rig) signIn() error {
-	link, err := r.program.Run("login-link", "--public-url", r.node.URL, owner)
-	if err == nil {
-		_, r.browser, err = redirected(http.MethodPost, link, "", http.Header{})
-	}
-	return err
-}
-
-func (r *rig) withDatabase(use func(*database.DB) error) error {
-	db, err := database.Open(r.ctx, database.Options{DataDir: r.dataDir})
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(db), db.Close())
+func (r *rig) withDatabase(use func(*database.DB)) {
+	db := must(database.Open(r.ctx, database.Options{DataDir: r.dataDir}))
+	defer db.Close()
+	use(db)
 }
 
 // awaitRest waits for the work that a load has left to the background, so that it slows no other.
 func (b *bench) awaitRest() {
 	for _, r := range b.rigs {
-		b.failOn(r.withDatabase(r.awaitIndex))
+		r.withDatabase(r.awaitIndex)
 	}
 	b.awaitQuiet()
 }
 
-func (r *rig) awaitIndex(db *database.DB) error {
-	for {
-		behind, err := cursor.Follower(search.Job).Behind(r.ctx, db.Pool)
-		if err != nil || len(behind) == 0 {
-			return err
-		}
+func (r *rig) awaitIndex(db *database.DB) {
+	for len(must(cursor.Follower(search.Job).Behind(r.ctx, db.Pool))) > 0 {
 		time.Sleep(quietSample)
 	}
 }
 
-func (r *rig) audit() error {
+func (r *rig) audit() {
 	var stored int64
-	err := r.withDatabase(func(db *database.DB) error {
-		return db.Pool.QueryRow(r.ctx, "SELECT count(*) FROM operations WHERE state = 'confirmed' AND agent = 'clerk'").Scan(&stored)
+	r.withDatabase(func(db *database.DB) {
+		check(db.Pool.QueryRow(r.ctx, "SELECT count(*) FROM operations WHERE state = 'confirmed' AND agent = 'clerk'").Scan(&stored))
 	})
-	if reported := r.confirmed.Load(); err == nil && stored != reported {
-		err = fmt.Errorf("%d calls were reported as confirmed, and %d are stored so", reported, stored)
+	if reported := r.confirmed.Load(); stored != reported {
+		failf("%d calls were reported as confirmed, and %d are stored so", reported, stored)
 	}
-	if err == nil {
-		_, err = r.program.Run("verify", "--workspace", workspace)
-	}
-	return err
+	r.run("verify", "--workspace", workspace)
 }
 
 func (r *rig) reportMemory(load string) {

@@ -4,23 +4,27 @@ import (
 	"context"
 	stdjson "encoding/json"
 	"fmt"
+	"iter"
+	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strconv"
 	"time"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // roles are the other processes of a run, which are this program again.
-var roles = map[string]func(args []string) error{
-	"serve-proxy": func(args []string) error { return serveProxy(args[0], args[1]) },
-	"serve-tools": func(args []string) error { return serveTools(args[0], args[1], args[2]) },
-	"serve-agent": func(args []string) error { return serveAgent(args[0]) },
-	"serve-stdio": func([]string) error { return sdkServer(0).Run(context.Background(), &mcp.StdioTransport{}) },
+var roles = map[string]func(args []string){
+	"serve-proxy": func(args []string) { serveProxy(args[0], args[1]) },
+	"serve-tools": func(args []string) { serveTools(args[0], args[1], must(strconv.Atoi(args[2]))) },
+	"serve-agent": func(args []string) { serveAgent(args[0]) },
+	"serve-stdio": func([]string) { check(sdkServer(0).Run(context.Background(), &mcp.StdioTransport{})) },
 }
 
 const (
@@ -32,23 +36,19 @@ const (
 	hangingTool = 25 * time.Second
 )
 
-func listen(address string, handler http.Handler) error {
-	return http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func listen(address string, handler http.Handler) {
+	check(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/readyz" {
 			handler.ServeHTTP(w, r)
 		}
-	}))
+	})))
 }
 
 // serveProxy is the yardstick: the standard library's reverse proxy, with idle connections kept.
-func serveProxy(address, to string) error {
-	target, err := url.Parse(to)
-	if err != nil {
-		return err
-	}
-	proxy := httputil.NewSingleHostReverseProxy(target)
+func serveProxy(address, to string) {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(to)))
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 10_000, DisableCompression: true}
-	return listen(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	listen(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Or a long answer can close the request's body before the transport has seen its end, which breaks the connection.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy.ServeHTTP(w, r)
@@ -64,27 +64,29 @@ func toolNames(extra int) []string {
 }
 
 // serveTools answers each call with its own arguments, at once.
-func serveTools(address, kind, extraTools string) error {
-	extra, err := strconv.Atoi(extraTools)
-	switch {
-	case err != nil:
-		return err
-	case kind == "minimal":
-		return listen(address, minimalServer(extra))
-	case kind != "sdk":
-		return fmt.Errorf("there is no tool server %q", kind)
+func serveTools(address, kind string, extra int) {
+	switch kind {
+	case "minimal":
+		listen(address, minimalServer(extra))
+	case "sdk":
+		listen(address, sdkHandler(extra))
+	default:
+		failf("there is no tool server %q", kind)
 	}
+}
+
+func sdkHandler(extra int) http.HandlerFunc {
 	server := sdkServer(extra)
 	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: 16 << 20}
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)
-	return listen(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		// Keep to the revision that the proxy's clients speak, so that a call is the same work here whoever sends it.
 		if r.Header.Get("Mcp-Protocol-Version") >= sessionlessSince {
 			http.Error(w, "unsupported protocol version", http.StatusBadRequest)
 			return
 		}
 		handler.ServeHTTP(w, r)
-	}))
+	}
 }
 
 func echo(tool string, arguments []byte) string {
@@ -150,5 +152,31 @@ func minimalServer(extra int) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(answer)
+	}
+}
+
+// serveAgent is a remote agent, on A2A's Go SDK.
+func serveAgent(address string) {
+	card := &a2a.AgentCard{Name: "Specialist", Version: "1", SupportedInterfaces: []*a2a.AgentInterface{
+		a2a.NewAgentInterface("http://"+address+"/rpc", a2a.TransportProtocolJSONRPC),
+	}}
+	mux := http.NewServeMux()
+	mux.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(card))
+	mux.Handle("/rpc", a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(instantAgent{}, a2asrv.WithLogger(slog.New(slog.DiscardHandler)))))
+	listen(address, mux)
+}
+
+// instantAgent completes each task at once.
+type instantAgent struct{ a2asrv.AgentExecutor }
+
+func (instantAgent) Execute(_ context.Context, task *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		done := a2a.NewArtifactEvent(task, a2a.NewTextPart("Done: "+task.Message.Parts[0].Text()))
+		completed := a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil)
+		for _, event := range []a2a.Event{a2a.NewSubmittedTask(task, task.Message), done, completed} {
+			if !yield(event, nil) {
+				return
+			}
+		}
 	}
 }

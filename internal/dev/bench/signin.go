@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,33 +19,23 @@ import (
 )
 
 // signIns measures a person's sign-in with the company's provider, and a client's through OAuth.
-func (b *bench) signIns() error {
-	provider, err := startProvider()
-	if err != nil {
-		return err
-	}
+func (b *bench) signIns() {
+	provider := startProvider()
 	defer provider.Close()
 	company := setup{env: []string{"COUNTERSIGN_OIDC_ISSUER=" + provider.URL, "COUNTERSIGN_OIDC_CLIENT_ID=countersign",
 		"COUNTERSIGN_OIDC_CLIENT_SECRET=secret"}}
-	return b.withRig(company, func(r *rig) error {
+	b.withRig(company, func(r *rig) {
 		connected := r.payment(usualRevision)
-		m := b.alternate(1, r.signInAtProvider, func(int64) (_ time.Duration, err error) {
-			connected.token, err = r.connectClient()
-			return 0, err
-		})
+		m := b.alternate(1, inFull(r.signInAtProvider), inFull(func(int64) { connected.token = r.connectClient() }))
 		b.report.note("Signing in through a provider that answers at once", "%.1f ms", m[0].median)
 		b.report.note("Connecting a client through OAuth, from registration to a refresh", "%.1f ms", m[1].median)
-		return b.compare("an ordinary token's", []work{r.allowed(r.payment(usualRevision)), r.allowed(connected)},
-			"Writes with an access token")
+		b.compare("an ordinary token's", []work{r.allowed(r.payment(usualRevision)), r.allowed(connected)}, "Writes with an access token")
 	})
 }
 
 // startProvider vouches for the owner. The code that it is given is the nonce to put in the ID token.
-func startProvider() (*httptest.Server, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
+func startProvider() *httptest.Server {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	public := oidctest.PublicKey{PublicKey: key.Public(), KeyID: "key", Algorithm: oidc.ES256}
 	keys := &oidctest.Server{PublicKeys: []oidctest.PublicKey{public}, Algorithms: []string{oidc.ES256}}
 	mux := http.NewServeMux()
@@ -61,41 +49,28 @@ func startProvider() (*httptest.Server, error) {
 	})
 	server := httptest.NewServer(mux)
 	keys.SetIssuer(server.URL)
-	return server, nil
+	return server
 }
 
-func (r *rig) signInAtProvider(int64) (time.Duration, error) {
-	asked, browser, err := redirected(http.MethodGet, r.node.URL+"/sign-in/oidc", "", http.Header{})
-	if err == nil {
-		answer := url.Values{"state": {asked.Get("state")}, "code": {asked.Get("nonce")}}
-		_, _, err = redirected(http.MethodGet, r.node.URL+signin.CallbackPath+"?"+answer.Encode(), "", browser)
-	}
-	return 0, err
+func (r *rig) signInAtProvider(int64) {
+	asked, browser := redirected(http.MethodGet, r.node.URL+"/sign-in/oidc", "", http.Header{})
+	answer := url.Values{"state": {asked.Get("state")}, "code": {asked.Get("nonce")}}
+	redirected(http.MethodGet, r.node.URL+signin.CallbackPath+"?"+answer.Encode(), "", browser)
 }
 
 // connectClient goes through the whole flow, and returns an access token.
-func (r *rig) connectClient() (string, error) {
+func (r *rig) connectClient() string {
 	const callback = "http://127.0.0.1/callback" // which is never fetched
-	registered, err := request(http.MethodPost, r.node.URL+oauth.RegisterPath,
+	registered := request(http.MethodPost, r.node.URL+oauth.RegisterPath,
 		`{"client_name":"Bench","token_endpoint_auth_method":"none","redirect_uris":["`+callback+`"]}`,
 		r.payment("").header(), http.StatusCreated)
-	if err != nil {
-		return "", err
-	}
 	flow := oauth2.Config{ClientID: between(registered, `"client_id":"`), RedirectURL: callback, Endpoint: oauth2.Endpoint{
 		AuthURL: r.node.URL + oauth.AuthorizePath, TokenURL: r.node.URL + oauth.TokenPath, AuthStyle: oauth2.AuthStyleInParams,
 	}}
 	verifier := oauth2.GenerateVerifier()
 	consent := flow.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier))
-	_, pageErr := request(http.MethodGet, consent, "", r.browser, http.StatusOK, "Bench")
-	granted, _, err := redirected(http.MethodPost, consent+"&countersign_agent="+workspace+"/clerk",
-		"answer=yes&scope=bank:write", r.browser)
-	if err := errors.Join(pageErr, err); err != nil {
-		return "", err
-	}
-	token, err := flow.Exchange(r.ctx, granted.Get("code"), oauth2.VerifierOption(verifier))
-	if err == nil {
-		token, err = flow.TokenSource(r.ctx, &oauth2.Token{RefreshToken: token.RefreshToken}).Token()
-	}
-	return cmp.Or(token, &oauth2.Token{}).AccessToken, err
+	request(http.MethodGet, consent, "", r.browser, http.StatusOK, "Bench")
+	granted, _ := redirected(http.MethodPost, consent+"&countersign_agent="+workspace+"/clerk", "answer=yes&scope=bank:write", r.browser)
+	token := must(flow.Exchange(r.ctx, granted.Get("code"), oauth2.VerifierOption(verifier)))
+	return must(flow.TokenSource(r.ctx, &oauth2.Token{RefreshToken: token.RefreshToken}).Token()).AccessToken
 }
