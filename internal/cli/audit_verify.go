@@ -22,7 +22,8 @@ import (
 	"countersign/internal/ops/database"
 )
 
-const maxSmallFile = 64 << 10
+// maxSmallFile bounds a key or a checkpoint.
+const maxSmallFile = 1 << 20
 
 type verifyCommand struct {
 	Workspace  string        `help:"The workspace whose log and records to check."`

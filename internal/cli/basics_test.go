@@ -152,3 +152,12 @@ func TestTheDemoLeavesADatabaseInUseAlone(t *testing.T) {
 	s := stack.StartBilling(t)
 	require.Contains(t, command(t, "", "demo", "--listen=127.0.0.1:0", "--database-url", s.DatabaseURL).err, "needs an empty database")
 }
+
+func TestAFileTooLargeToBeACheckpointIsNamedWithTheLimit(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "backup.gz")
+	require.NoError(t, os.WriteFile(file, make([]byte, 2<<20), 0o600))
+	result := command(t, "", "verify", "--workspace=acme", "--checkpoint", file)
+	require.Equal(t, 1, result.status)
+	require.Contains(t, result.err, "backup.gz: it is larger than the limit of 1 MiB")
+}
