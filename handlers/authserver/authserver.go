@@ -21,7 +21,6 @@ const maxForm = 16 << 10
 
 type endpoints struct{ server *oauth.Server }
 
-// Mount adds the endpoints' routes.
 func Mount(e *echo.Echo, server *oauth.Server) {
 	h := endpoints{server}
 	add := func(method, path string, handler echo.HandlerFunc) {

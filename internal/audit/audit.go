@@ -7,7 +7,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"countersign/models"
@@ -26,7 +25,6 @@ import (
 // maxLongReads bounds the exports, bundles and verifications that hold a connection at once.
 const maxLongReads = 2
 
-// Options are a node's settings.
 type Options struct {
 	Stopping  <-chan struct{} // ends the requests that wait for events
 	SecretKey []byte
@@ -38,7 +36,6 @@ type Options struct {
 	CheckpointDir, CheckpointURL string
 }
 
-// Service is one node's audit work.
 type Service struct {
 	// Index finds records. It takes the reader, and needs no other permission.
 	Index *search.Index
@@ -73,13 +70,9 @@ func (s *Service) asLongRead(ctx context.Context, read func() error) error {
 	return read()
 }
 
-func refuse(kind api.Kind, code, format string, args ...any) error {
-	return &api.Refusal{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 func mustReadAll(access *authority.Access, doing string) error {
 	if !access.Reader.All {
-		return refuse(api.Forbidden, "not_an_auditor",
+		return api.Refuse(api.Forbidden, "not_an_auditor",
 			"Only an owner or an auditor can %s, since it covers what other members did.", doing)
 	}
 	return nil
@@ -87,7 +80,7 @@ func mustReadAll(access *authority.Access, doing string) error {
 
 func mustOwn(access *authority.Access, doing string) error {
 	if !access.Owner() {
-		return refuse(api.Forbidden, "not_an_owner", "Only an owner can %s.", doing)
+		return api.Refuse(api.Forbidden, "not_an_owner", "Only an owner can %s.", doing)
 	}
 	return nil
 }
@@ -96,7 +89,7 @@ func mustOwn(access *authority.Access, doing string) error {
 func (s *Service) Authenticate(ctx context.Context, token string) (models.Reader, error) {
 	stored, err := models.FindLiveReadToken(s.read(ctx), models.HashSecret(token))
 	if errors.Is(err, models.ErrNotFound) {
-		return models.Reader{}, refuse(api.Unauthenticated, "invalid_token",
+		return models.Reader{}, api.Refuse(api.Unauthenticated, "invalid_token",
 			"this needs a read-only token that is neither revoked nor expired; countersign read-token create makes one")
 	} else if err != nil {
 		return models.Reader{}, err

@@ -52,12 +52,11 @@ func (s *Service) CheckKey(ctx context.Context, workspace string) error {
 		return err
 	}
 	if _, err := tree.OpenNote(latest.Note, []note.Verifier{key}); err != nil {
-		return refuse(api.Conflict, "other_key", "The log's last checkpoint cannot be continued: %v.", err)
+		return api.Refuse(api.Conflict, "other_key", "The log's last checkpoint cannot be continued: %v.", err)
 	}
 	return nil
 }
 
-// LatestCheckpoint reads the last one that was signed.
 func (s *Service) LatestCheckpoint(ctx context.Context, workspace string) (tree.Checkpoint, error) {
 	return tree.Latest(ctx, s.db.Pool, workspace)
 }

@@ -73,7 +73,7 @@ func (s *Service) Story(ctx context.Context, reader models.Reader, id string, fr
 		return nil, err
 	}
 	story.Record, err = models.RunRecord(reader.Operations(db), run)
-	if err := errors.Join(err, story.readContract(db, reader, from.Note), s.readChapters(ctx, reader, story, from)); err != nil {
+	if err := errors.Join(err, story.readSummary(db, reader, from.Note), s.readChapters(ctx, reader, story, from)); err != nil {
 		return nil, err
 	}
 	story.mask()
@@ -100,7 +100,7 @@ func ownEvents(db *gorm.DB, run *models.Run) *gorm.DB {
 	return db.Where("workspace = ? AND run_id = ? AND operation_id = ''", run.Workspace, run.ID)
 }
 
-func (story *Story) readContract(db *gorm.DB, reader models.Reader, afterNote string) error {
+func (story *Story) readSummary(db *gorm.DB, reader models.Reader, afterNote string) error {
 	run := story.Run
 	err := models.LatestInRun(reader.Operations(db), run).
 		Select("tool, scope, count(*) AS calls, count(*) FILTER (WHERE state = 'confirmed') AS ran").

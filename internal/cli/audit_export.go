@@ -81,7 +81,7 @@ type bundleCommand struct {
 
 func (c *bundleCommand) Run(e *env) error {
 	err := e.signing(c.Workspace, func(n *node.Node, access *authority.Access) error {
-		if c.Output == "" || c.Output == "-" {
+		if c.Output == "" || c.Output == standardStream {
 			return n.Audit.Bundle(e.ctx, access, c.RunID, e.out)
 		}
 		file, err := os.OpenFile(c.Output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -74,7 +73,7 @@ func (c *serveCommand) Run(e *env) (err error) {
 func (e *env) serve(
 	address string, log LogFlags, options node.Options, prepare schemaStep, run func(*node.Node, net.Listener) error,
 ) error {
-	slog.SetDefault(log.logger(e.err))
+	slog.SetDefault(logs.New(e.err, log.LogLevel, log.LogFormat == "json"))
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -116,10 +115,6 @@ func localURL(listener net.Listener) string {
 type LogFlags struct {
 	LogLevel  slog.Level `help:"debug, info, warn or error. debug has a line for each request." default:"info"`
 	LogFormat string     `help:"text or json." enum:"text,json" default:"text"`
-}
-
-func (f LogFlags) logger(to io.Writer) *slog.Logger {
-	return logs.New(to, f.LogLevel, f.LogFormat == "json")
 }
 
 // QuotaFlags bound what one node takes on. One that is left out has its default, which docs/operator/limits.md gives.

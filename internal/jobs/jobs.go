@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Job is work that is done over and over.
@@ -81,4 +83,16 @@ func Warn(doing string, err error) {
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, ErrShuttingDown) {
 		slog.Warn(doing+" failed", "error", err)
 	}
+}
+
+const itemsAtOnce = 32
+
+// Each works on several items at once, so that their changes share commits. It returns the first failure.
+func Each[T any](items []T, work func(T) error) error {
+	var workers errgroup.Group
+	workers.SetLimit(itemsAtOnce)
+	for _, item := range items {
+		workers.Go(func() error { return work(item) })
+	}
+	return workers.Wait()
 }

@@ -11,7 +11,6 @@ func Sleep(ctx context.Context, length time.Duration) bool { return Signal(nil).
 // Signal wakes one goroutine. Signals that are sent while it is busy count as one.
 type Signal chan struct{}
 
-// NewSignal returns a signal that has not been sent.
 func NewSignal() Signal { return make(Signal, 1) }
 
 // Send never waits.

@@ -28,10 +28,6 @@ type dispatcher struct {
 	byChannel map[models.DeliveryQueue]int // the keys have no recipient
 }
 
-func newDispatcher(s *Service) *dispatcher {
-	return &dispatcher{service: s, wake: jobs.NewSignal(), byChannel: map[models.DeliveryQueue]int{}}
-}
-
 func (d *dispatcher) dispatch(ctx context.Context) error {
 	queues, err := models.DueQueues(d.service.store(ctx), maxSendersPerChannel, 2*maxSenders)
 	for _, queue := range queues {

@@ -61,7 +61,6 @@ func (m message) InboxLabel() string {
 	return "Open the inbox"
 }
 
-// Footer closes every email.
 func (m message) Footer() string {
 	return "You get this as a member of " + m.Workspace + " in Countersign. Opening a link approves nothing, and neither does replying."
 }

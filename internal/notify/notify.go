@@ -30,7 +30,6 @@ const (
 	troublePause = 5 * time.Second
 )
 
-// Options are a node's settings.
 type Options struct {
 	PublicURL string
 	Getenv    func(string) (string, bool) // the process's environment if nil
@@ -83,7 +82,7 @@ func New(db *database.DB, auth *authority.Service, options Options) *Service {
 
 // Run sends notices until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	d := newDispatcher(s)
+	d := &dispatcher{service: s, wake: jobs.NewSignal(), byChannel: map[models.DeliveryQueue]int{}}
 	every := func(period time.Duration, name string, do func(context.Context) error) jobs.Job {
 		return jobs.Job{Name: name, Do: do, Every: period, AfterFailure: troublePause, LogsRepeats: true}
 	}

@@ -99,7 +99,7 @@ func (s *Service) Failing(ctx context.Context, access *authority.Access) (count 
 // Retry lets an owner queue a failing delivery afresh or, if id is empty, all of them.
 func (s *Service) Retry(ctx context.Context, access *authority.Access, id string) error {
 	if !access.Owner() {
-		return &api.Refusal{Kind: api.Forbidden, Code: "not_an_owner", Message: "Only an owner can retry a notice."}
+		return api.Refuse(api.Forbidden, "not_an_owner", "Only an owner can retry a notice.")
 	}
 	if id != "" && !api.ValidID(id) {
 		return models.ErrNotFound

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -11,6 +13,7 @@ import (
 	"countersign/internal/audit/records"
 	"countersign/internal/audit/verify"
 	"countersign/internal/rules/masking"
+	workspacefile "countersign/internal/rules/policy"
 	"countersign/models"
 )
 
@@ -40,7 +43,7 @@ func (w *walk) run() error {
 	} else if err != nil {
 		return err
 	}
-	if err := w.contract(stored); err != nil {
+	if err := w.emitRun(stored); err != nil {
 		return err
 	}
 	if err := w.operations(); err != nil {
@@ -54,8 +57,8 @@ func (w *walk) run() error {
 	return nil
 }
 
-// contract emits the run itself and its own events.
-func (w *walk) contract(run *models.Run) (err error) {
+// emitRun emits the run itself and its own events.
+func (w *walk) emitRun(run *models.Run) (err error) {
 	w.values, err = records.ValuesOfRun(w.ctx, w.tx, w.workspace, w.runID)
 	if err != nil {
 		return err
@@ -169,4 +172,43 @@ func maskEvent(e *models.Event, veil *records.Veil) (*event, error) {
 	err := masked.Encode()
 	e.Salt, e.PayloadJSON = nil, masked.PayloadJSON
 	return eventItem(e, true), err
+}
+
+const appliedEvent = `FROM events e WHERE workspace = $1 AND run_id = '' AND operation_id = '' AND kind = $2
+	AND (detail->>'policy_version')::integer = $3 ORDER BY seq LIMIT 1`
+
+// policy emits a version and the event that applied it.
+func (w *walk) policy(version int) error {
+	p := &policy{Version: version}
+	const sql = "SELECT source, manifests FROM policy_versions WHERE workspace = $1 AND version = $2"
+	err := w.tx.QueryRow(w.ctx, sql, w.workspace, version).Scan(&p.Source, &p.Manifests)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return verify.Altered("policy version %d was deleted", version)
+	} else if err != nil {
+		return err
+	}
+	if err := w.maskPolicy(p); err != nil {
+		return err
+	}
+	if err := w.emit(item{Policy: p}); err != nil {
+		return err
+	}
+	return w.emitEvents(records.VeilOfRun(nil), appliedEvent, string(models.EventPolicyApplied), version)
+}
+
+// maskPolicy first checks the source against the log, which cannot be done with the masked copy.
+func (w *walk) maskPolicy(p *policy) error {
+	shown := workspacefile.HideSecrets(p.Source)
+	if bytes.Equal(shown, p.Source) {
+		return nil
+	}
+	digest := p.digest()
+	p.Source, p.Masked = shown, true
+	args := []any{w.workspace, string(models.EventPolicyApplied), p.Version}
+	return records.Events(w.ctx, w.tx, appliedEvent, args, func(e *models.Event) error {
+		if e.Detail.Digest != digest {
+			return verify.Altered("policy version %d was edited", p.Version)
+		}
+		return nil
+	})
 }

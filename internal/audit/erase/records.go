@@ -133,3 +133,70 @@ func (c *command) clearGrants(ids []string) error {
 	}
 	return update.Error
 }
+
+// questions deletes the requests for input that a node left behind when it died.
+func (c *command) questions(ids []string) error {
+	var rows []models.Question
+	if err := c.rows(ids).Select("id", "expires_at").Find(&rows).Error; err != nil {
+		return err
+	}
+	var lapsed []string
+	for _, row := range rows {
+		if row.ExpiresAt.After(c.Now) {
+			c.leave(row.ID, stillAsked)
+		} else if c.take(row.ID) {
+			lapsed = append(lapsed, row.ID)
+		}
+	}
+	return c.DB().Exec("DELETE FROM questions WHERE workspace = ? AND id = ANY(?)", c.Workspace.Name, array(lapsed)).Error
+}
+
+// subscriptionID names a subscription. The URI's own digest is unsalted, and not fit to be printed.
+const subscriptionID = "'sub_' || left(encode(sha256(convert_to(session || uri_digest, 'UTF8')), 'hex'), 26)"
+
+// subscriptions ends watches of resources.
+func (c *command) subscriptions(ids []string) error {
+	var taken, sessions []string
+	for _, id := range ids {
+		if c.take(id) {
+			taken = append(taken, id)
+		}
+	}
+	const sql = "DELETE FROM subscriptions WHERE workspace = ? AND " + subscriptionID + " = ANY(?) RETURNING session"
+	err := c.DB().Raw(sql, c.Workspace.Name, array(taken)).Scan(&sessions).Error
+	for _, session := range sessions {
+		c.Announce(session)
+	}
+	return err
+}
+
+// namedDelegate repeats the predicate of the index credentials_named.
+const namedDelegate = "jsonb_typeof(ancestors) = 'array' AND (name <> '' OR jsonb_path_exists(ancestors, '$[*].name'))"
+
+// tokens clears each delegated token's name and its copies of its ancestors'. A name gives no authority, so a live
+// token goes on working.
+func (c *command) tokens(ids []string) error {
+	var tokens []*models.Credential
+	if err := c.rows(ids).Where(namedDelegate).Find(&tokens).Error; err != nil {
+		return err
+	}
+	var cleared []string
+	live := false
+	for _, token := range tokens {
+		if !c.take(token.ID) {
+			continue
+		}
+		token.Name = ""
+		for i := range token.Ancestors {
+			token.Ancestors[i].Name = ""
+		}
+		if err := c.DB().Model(token).Select("name", "ancestors").Updates(token).Error; err != nil {
+			return err
+		}
+		cleared, live = append(cleared, token.ID), live || token.Live(c.Now)
+	}
+	if live { // nodes remember it, and would copy its name into its next call
+		c.AuthorityChanged()
+	}
+	return c.noteKeysOf(cleared)
+}

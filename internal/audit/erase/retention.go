@@ -84,3 +84,21 @@ func (e *Eraser) expireEvents(ctx context.Context, tx pgx.Tx, after, through int
 	_, err = e.inCommands(ctx, runs, (*command).runs)
 	return err
 }
+
+// expireTokens clears the names of the delegated tokens that are past retention, if the first is well past it. A token
+// ends no later than its ancestors, so no copy of a name outlasts that name.
+func (e *Eraser) expireTokens(ctx context.Context, retention, gathering time.Duration) error {
+	const endedBefore = " FROM credentials WHERE workspace = $1 AND " + namedDelegate + " AND least(revoked_at, expires_at) < now() - "
+	const sql = "SELECT id" + endedBefore + "make_interval(secs => $2)" +
+		" AND EXISTS (SELECT" + endedBefore + "make_interval(secs => $3)) LIMIT $4"
+	for ; ; gathering = 0 {
+		ids, err := records.Column[string](ctx, e.Pool, sql,
+			planAnew, e.Policy.Workspace, retention.Seconds(), (retention + gathering).Seconds(), recordsPerPage)
+		if err == nil {
+			_, err = e.inCommands(ctx, ids, (*command).tokens)
+		}
+		if err != nil || len(ids) < recordsPerPage {
+			return err
+		}
+	}
+}

@@ -11,7 +11,6 @@ import (
 // Kind is a kind of record that holds payload.
 type Kind string
 
-// The kinds.
 const (
 	Operation    Kind = "operation"
 	Run          Kind = "run"

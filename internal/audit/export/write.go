@@ -22,20 +22,16 @@ const bufferSize = 64 << 10
 // Format is a kind of file.
 type Format string
 
-// The formats.
 const (
 	CSV       Format = "csv"
 	JSONLines Format = "jsonl"
 )
 
-// ParseFormat reads a format's name.
 func ParseFormat(name string) (Format, error) {
 	if format := Format(strings.ToLower(name)); format == CSV || format == JSONLines {
 		return format, nil
 	}
-	return "", &api.Refusal{
-		Kind: api.Invalid, Code: "invalid_format", Message: fmt.Sprintf("An export's format is csv or jsonl, not %.20q.", name),
-	}
+	return "", api.Refuse(api.Invalid, "invalid_format", "An export's format is csv or jsonl, not %.20q.", name)
 }
 
 // MediaType is the format's Content-Type.
@@ -69,7 +65,6 @@ func NewWriter(out io.Writer, format Format) *Writer {
 	return w
 }
 
-// Write adds a row.
 func (w *Writer) Write(op *OperationRow) error {
 	if w.lines != nil {
 		return json.MarshalEncode(w.lines, op)

@@ -106,7 +106,7 @@ type tally struct {
 	audience, key string
 }
 
-// add takes an entry's audience, followed by its keys.
+// add moves the count of each of an entry's keys by step. counted is the entry's audience, followed by those keys.
 func (t tallies) add(at time.Time, counted []string, step int64) {
 	for i := 1; i < len(counted); i++ {
 		t[tally{at.Truncate(time.Hour).Unix(), counted[0], counted[i]}] += step

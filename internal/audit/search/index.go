@@ -37,7 +37,6 @@ type Index struct {
 	freshening singleflight.Group
 }
 
-// New makes an index over a database.
 func New(pool *pgxpool.Pool) *Index { return &Index{pool: pool} }
 
 func (ix *Index) follower(workspace string, waits bool) cursor.Cursor {

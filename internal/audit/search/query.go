@@ -77,7 +77,7 @@ func (q Query) Outline() string {
 }
 
 func badQuery(format string, args ...any) error {
-	return &api.Refusal{Kind: api.Invalid, Code: "invalid_query", Message: fmt.Sprintf(format, args...)}
+	return api.Refuse(api.Invalid, "invalid_query", format, args...)
 }
 
 var typographicQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`)

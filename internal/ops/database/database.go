@@ -32,7 +32,6 @@ const (
 // Options says which database to open. With no URL it is the private PostgreSQL in DataDir.
 type Options struct{ URL, DataDir string }
 
-// DB is an open database.
 type DB struct {
 	Gorm *gorm.DB
 	Pool *pgxpool.Pool

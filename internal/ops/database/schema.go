@@ -132,7 +132,6 @@ func SchemaVersion(ctx context.Context, db Querier) (version int64, _ error) {
 	return version, err
 }
 
-// HasTable reports whether a table exists.
 func HasTable(ctx context.Context, db Querier, name string) (exists bool, _ error) {
 	err := db.QueryRow(ctx, "SELECT to_regclass($1) IS NOT NULL", name).Scan(&exists)
 	return exists, err

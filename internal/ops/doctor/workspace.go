@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +12,9 @@ import (
 
 	"countersign/internal/authority"
 	"countersign/internal/node"
+	"countersign/internal/ops/integrations"
 	"countersign/internal/rules/policy"
-	"countersign/internal/upstream/pool"
+	"countersign/internal/upstream"
 	"countersign/models"
 )
 
@@ -60,12 +60,12 @@ func (c *checker) checkServers(ctx context.Context, workspace string, p *policy.
 			servers = append(servers, server.Accounts[member])
 		}
 	}
-	counts, faults := make([]int, len(servers)), make([]error, len(servers))
+	tools, faults := make([][]upstream.Tool, len(servers)), make([]error, len(servers))
 	var asking errgroup.Group
 	asking.SetLimit(serversAtOnce)
 	for i, server := range servers {
 		asking.Go(func() error {
-			counts[i], faults[i] = countTools(ctx, server)
+			tools[i], faults[i] = integrations.Tools(ctx, server, serverTimeout)
 			return nil
 		})
 	}
@@ -75,24 +75,12 @@ func (c *checker) checkServers(ctx context.Context, workspace string, p *policy.
 		case faults[i] != nil:
 			c.note(Failed, subject, "%v\nCheck that it runs, its settings in the workspace file, and that this is serve's environment",
 				faults[i])
-		case counts[i] == 0:
+		case len(tools[i]) == 0:
 			c.note(Warning, subject, "it answers, but offers no tools")
 		default:
-			c.note(OK, subject, "tools offered: %d", counts[i])
+			c.note(OK, subject, "tools offered: %d", len(tools[i]))
 		}
 	}
-}
-
-func countTools(ctx context.Context, server *policy.Server) (int, error) {
-	client, err := pool.Connect(server, os.LookupEnv, nil)
-	if err != nil {
-		return 0, err
-	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
-	defer cancel()
-	tools, err := client.Tools(ctx)
-	return len(tools), err
 }
 
 func (c *checker) checkNotices(ctx context.Context, n *node.Node, access *authority.Access) {

@@ -4,18 +4,22 @@ package integrations
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"countersign/internal/api/spell"
 	"countersign/internal/api/strictjson"
+	"countersign/internal/rules/policy"
+	"countersign/internal/upstream"
 	"countersign/internal/upstream/pool"
 )
 
@@ -101,4 +105,16 @@ func (m Manifest) facts() map[string]map[string]string {
 
 func keysOf[V any](a, b map[string]V) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+}
+
+// Tools connects to a server for just long enough to ask what it offers.
+func Tools(ctx context.Context, server *policy.Server, timeout time.Duration) ([]upstream.Tool, error) {
+	client, err := pool.Connect(server, os.LookupEnv, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return client.Tools(ctx)
 }

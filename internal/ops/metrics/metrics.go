@@ -29,7 +29,6 @@ const (
 
 var seconds = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60}
 
-// Metrics are one node's.
 type Metrics struct {
 	registry                    *prometheus.Registry
 	requests, events, decisions *prometheus.CounterVec

@@ -11,7 +11,7 @@ import (
 	"countersign/internal/api"
 )
 
-// Limits bound what one node takes on. A field that is zero has its value in DefaultQuotas.
+// Limits bound what one node takes on. A field that is zero has its value in Defaults.
 type Limits struct {
 	AgentRate, WorkspaceRate int // proposals a second
 	// An agent past FairRate is flooding. While people or other agents are using the node too, it is slowed to half that.
@@ -39,14 +39,6 @@ const (
 	recountShare = 20
 )
 
-func (q Limits) orDefaults() Limits {
-	d := Defaults
-	return Limits{
-		cmp.Or(q.AgentRate, d.AgentRate), cmp.Or(q.WorkspaceRate, d.WorkspaceRate), cmp.Or(q.FairRate, d.FairRate),
-		cmp.Or(q.StoppedRate, d.StoppedRate), cmp.Or(q.WaitingCalls, d.WaitingCalls), cmp.Or(q.WaitingPolls, d.WaitingPolls),
-	}
-}
-
 // Limiter holds a node's callers to its quotas.
 type Limiter struct {
 	limits Limits
@@ -57,9 +49,12 @@ type Limiter struct {
 	waits, toolCalls atomic.Int64 // over all workspaces
 }
 
-// NewLimiter gives each quota that is zero its default.
-func NewLimiter(limits Limits, files OpenFiles) *Limiter {
-	return &Limiter{limits: limits.orDefaults(), files: files}
+func NewLimiter(q Limits, files OpenFiles) *Limiter {
+	d := Defaults
+	return &Limiter{files: files, limits: Limits{
+		cmp.Or(q.AgentRate, d.AgentRate), cmp.Or(q.WorkspaceRate, d.WorkspaceRate), cmp.Or(q.FairRate, d.FairRate),
+		cmp.Or(q.StoppedRate, d.StoppedRate), cmp.Or(q.WaitingCalls, d.WaitingCalls), cmp.Or(q.WaitingPolls, d.WaitingPolls),
+	}}
 }
 
 // workspaceLoad is what one workspace is asking of this node.

@@ -95,9 +95,7 @@ func (s *Server) Consent(ctx context.Context, r *Request, email string, choice C
 		}
 	}
 	if len(granted) == 0 {
-		return "", &api.Refusal{
-			Kind: api.Invalid, Code: "no_scope", Message: "Tick at least one scope, or the client could do nothing.",
-		}
+		return "", api.Refuse(api.Invalid, "no_scope", "Tick at least one scope, or the client could do nothing.")
 	}
 	if err := s.read(ctx).Where("expires_at <= now()").Delete(&consent{}).Error; err != nil {
 		return "", err

@@ -32,7 +32,6 @@ type ServerMetadata struct {
 	JWKSURI string `json:"jwks_uri,omitempty"` // hides the library's, which is written even when empty
 }
 
-// Metadata describes the authorization server.
 func (s *Server) Metadata() ServerMetadata {
 	issuer := s.options.PublicURL
 	return ServerMetadata{AuthServerMeta: oauthex.AuthServerMeta{

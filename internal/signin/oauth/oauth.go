@@ -30,7 +30,6 @@ const (
 	ResourceMetadataPath = "/.well-known/oauth-protected-resource"
 )
 
-// Options are the authorization server's settings.
 type Options struct {
 	PublicURL string
 	SecretKey []byte
@@ -46,7 +45,6 @@ type Server struct {
 	authority *authority.Service
 }
 
-// New returns the authorization server.
 func New(db *gorm.DB, auth *authority.Service, options Options) *Server {
 	return &Server{options: options, db: db, authority: auth}
 }

@@ -37,7 +37,6 @@ type Tokens struct {
 	Scope        string `json:"scope"`
 }
 
-// Token answers a request to the token endpoint.
 func (s *Server) Token(ctx context.Context, caller Caller, form url.Values) (tokens *Tokens, err error) {
 	if err := cmp.Or(refuseRepeats(form), s.authenticate(caller)); err != nil {
 		return nil, err

@@ -2,12 +2,14 @@ package seed
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/oklog/ulid/v2"
 
 	"countersign/internal/api"
@@ -185,4 +187,17 @@ func (l *life) send(c call) {
 	op.Result = fmt.Appendf(nil, `{"content":[{"type":"text","text":%q}],"isError":%t}`, c.result, state == api.Failed)
 	op.ResultDigest, op.Settlement, outcome.Detail.Settlement = models.PayloadDigest(op.Salt, op.Result), api.ByAnswer, api.ByAnswer
 	l.move(state, took, outcome)
+}
+
+func copyInto[R any](ctx context.Context, tx pgx.Tx, table string, columns models.Columns[R], records []*R) error {
+	rows := pgx.CopyFromSlice(len(records), func(i int) ([]any, error) { return columns.Fields(records[i]), nil })
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{table}, strings.Split(columns.List(""), ", "), rows)
+	return err
+}
+
+func (c chunk) store(ctx context.Context, tx pgx.Tx) error {
+	return cmp.Or(
+		copyInto(ctx, tx, "runs", models.ColumnsOf[models.Run](), c.runs),
+		copyInto(ctx, tx, "operations", models.OperationColumns, c.operations),
+		copyInto(ctx, tx, "events", models.ColumnsOf[models.Event](), c.events))
 }

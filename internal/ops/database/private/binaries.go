@@ -50,7 +50,7 @@ func (c *Cluster) findBinaries(ctx context.Context, major int) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	// What root downloads, the server's account could not run.
+	// Root downloads nothing: it would land in root's cache, where the server's account cannot run it.
 	version, ok := downloads[major]
 	if !ok || !c.Download || isRoot() {
 		return "", notInstalled(major)

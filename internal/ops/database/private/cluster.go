@@ -29,7 +29,6 @@ const (
 	pollInterval = 10 * time.Millisecond
 )
 
-// Options says where the cluster lives and how it runs.
 type Options struct {
 	// Dir is the data folder. It is created if need be.
 	Dir string

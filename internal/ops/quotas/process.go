@@ -1,10 +1,15 @@
-// Package quotas keeps the process within its limits on open files and on memory.
+// Package quotas bounds what one node takes on: callers' rates, waiting calls and polls, calls to each server, open files and memory.
 //
 // Every connection takes a file, and a process that has none left can neither hear a person nor reach its database. So each
 // kind of work that can pile up has a bound below the limit, and is refused there with an answer.
 package quotas
 
-import "syscall"
+import (
+	"math"
+	"syscall"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
 
 const (
 	// ownUse is kept for the database's pools, listeners, stdio servers, notices and files.
@@ -41,4 +46,27 @@ func ShareOpenFiles(limit, pool int64) OpenFiles {
 func FairShare(bound, others int64) int64 {
 	left := bound - others
 	return left - left/8
+}
+
+// heapShare of the process's memory is for Go. The rest is for threads, and for gaps in the heap, which a limit on data counts.
+const heapShare = 0.6
+
+// LimitMemory makes the garbage collector work harder as the process nears its cgroup's limit or its limit on data, so that
+// it never dies of garbage. It leaves a GOMEMLIMIT as it is.
+func LimitMemory() error {
+	_, err := memlimit.Set(memlimit.WithRatio(heapShare), memlimit.WithProvider(memoryLimit))
+	return err
+}
+
+func memoryLimit() (uint64, error) {
+	var data syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_DATA, &data) // it fails only on a wrong argument
+	limit := data.Cur
+	if group, err := memlimit.FromCgroup(); err == nil { // many systems have none
+		limit = min(limit, group)
+	}
+	if limit >= math.MaxInt64 {
+		return 0, memlimit.ErrNoLimit
+	}
+	return limit, nil
 }

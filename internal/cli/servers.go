@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"countersign/internal/authority"
+	"countersign/internal/node"
+	"countersign/internal/ops/integrations"
 	"countersign/internal/rules/policy"
 	"countersign/internal/upstream/pool"
 )
@@ -27,14 +30,7 @@ func (c *toolsCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	client, err := pool.Connect(server, os.LookupEnv, nil)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(e.ctx, listWithin)
-	defer cancel()
-	listed, err := client.Tools(ctx)
+	listed, err := integrations.Tools(e.ctx, server, listWithin)
 	if err != nil {
 		return err
 	} else if len(listed) == 0 {
@@ -71,4 +67,47 @@ func (c *toolsCommand) settings() (server *policy.Server, heading []byte, err er
 		return nil, nil, fmt.Errorf("%s has no server %q; add it under servers, or give its URL", c.File, c.Server)
 	}
 	return server, nil, nil
+}
+
+type integrationsCommand struct {
+	Workspace string `required:"" help:"The workspace whose servers are asked."`
+	Check     string `placeholder:"FILE" help:"Print how the servers differ from this earlier output, and exit 1 if they do."`
+}
+
+func (c *integrationsCommand) Run(e *env) (err error) {
+	var pinned integrations.Manifest
+	if c.Check != "" {
+		pinned, err = integrations.ReadFile(c.Check)
+		if err != nil {
+			return err
+		}
+	}
+	return e.inWorkspace(c.Workspace, node.Options{}, func(n *node.Node, _ *authority.Access) error {
+		inForce, err := n.Authority.Policy(e.ctx, c.Workspace)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(e.ctx, listWithin)
+		defer cancel()
+		servers, err := pool.Integrations(ctx, inForce, os.LookupEnv)
+		if err != nil {
+			return err
+		}
+		present := integrations.Manifest{Workspace: c.Workspace, Servers: servers}
+		if c.Check == "" {
+			return present.Write(e.out)
+		}
+		return c.report(e, present.Differences(pinned))
+	})
+}
+
+func (c *integrationsCommand) report(e *env, differences []string) error {
+	for _, difference := range differences {
+		e.print("%s", difference)
+	}
+	if len(differences) > 0 {
+		return fmt.Errorf("the servers differ from %s", c.Check)
+	}
+	e.say("The servers match %s.", c.Check)
+	return nil
 }
