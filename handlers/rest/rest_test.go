@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 
 func TestBadRequestsNameTheirCauseAndSendNothing(t *testing.T) {
 	t.Parallel()
-	s := stack.StartBilling(t)
+	s := stack.ShareBilling(t)
 	agent := s.Token("refunder")
 	for _, c := range []struct {
 		method, path, body string
@@ -60,7 +60,7 @@ func TestBadRequestsNameTheirCauseAndSendNothing(t *testing.T) {
 
 func TestABadTokenIsRefused(t *testing.T) {
 	t.Parallel()
-	s := stack.StartBilling(t)
+	s := stack.ShareBilling(t)
 	for _, token := range []string{"", "cs_nothing", s.Token("reader").ID} {
 		reply := s.Agent(token).Propose("billing.get_plan", `{"workspace_id":"ws_284"}`)
 		require.Equal(t, http.StatusUnauthorized, reply.Status)
@@ -70,7 +70,7 @@ func TestABadTokenIsRefused(t *testing.T) {
 
 func TestARestartedAgentFindsItsWork(t *testing.T) {
 	t.Parallel()
-	s := stack.StartBilling(t)
+	s := stack.ShareBilling(t)
 	done := s.Token("assistant").Keyed("export").Propose("billing.export_invoices", stack.ExportArguments)
 	waiting := s.Token("assistant").Keyed("cancel").Propose("billing.cancel_plan", stack.CancelArguments)
 	restarted := s.Token("assistant")
@@ -89,7 +89,7 @@ func TestARestartedAgentFindsItsWork(t *testing.T) {
 
 func TestTheAPIDescribesItself(t *testing.T) {
 	t.Parallel()
-	s := stack.StartBilling(t)
+	s := stack.ShareBilling(t)
 	type endpoint struct {
 		Responses map[string]struct{ Description string }
 	}

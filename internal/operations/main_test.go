@@ -12,5 +12,5 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 func startBilling(t *testing.T) *stack.Billing {
 	t.Helper()
 	t.Parallel()
-	return stack.StartBilling(t)
+	return stack.ShareBilling(t)
 }

@@ -81,10 +81,24 @@ type Billing struct {
 // StartBilling starts the billing workspace. Edits are pairs of a text in its file and what replaces it.
 func StartBilling(t testing.TB, edits ...string) *Billing {
 	t.Helper()
+	b := prepareBilling(t, edits)
+	b.Stack = Start(t, b.File)
+	return b
+}
+
+// ShareBilling is StartBilling on the shared node. Share says what a test cannot do there.
+func ShareBilling(t testing.TB, edits ...string) *Billing {
+	t.Helper()
+	b := prepareBilling(t, edits)
+	b.Stack = Share(t, b.File)
+	return b
+}
+
+func prepareBilling(t testing.TB, edits []string) *Billing {
+	t.Helper()
 	b := &Billing{State: billing.New()}
 	b.Tools = toolserver.Wrap(t, b.State.Handler())
 	b.File = Edit(t, fmt.Sprintf(billingFile, b.Tools.URL), edits...)
-	b.Stack = Start(t, b.File)
 	return b
 }
 
