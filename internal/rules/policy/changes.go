@@ -153,6 +153,10 @@ func (it *item) describeField(name string, value any) {
 		for key, setting := range value {
 			it.values[name+"."+key] = withheld + setting.Value
 		}
+	case []pair:
+		for _, each := range value {
+			it.values[name+"."+each.name.Value] = strconv.Quote(each.value.Value)
+		}
 	case *yaml.Node:
 		raw, _ := new(compiler).shape(value, nil).fill(nil) // it has no template that could fail
 		it.values[name] = string(raw)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -95,6 +96,8 @@ func (d *decoder) value(n *yaml.Node, into reflect.Value, k key) {
 		*target = d.texts(n, k)
 	case *settings:
 		*target = d.settings(n, k)
+	case *pairs:
+		*target = d.pairs(n, k)
 	case *freeform:
 		if d.isMapping(n, k.name) {
 			*target = freeform{n, n.Line}
@@ -223,4 +226,18 @@ func (d *decoder) settings(n *yaml.Node, k key) settings {
 		}
 	}
 	return settings{values, n.Line}
+}
+
+func (d *decoder) pairs(n *yaml.Node, k key) pairs {
+	if isEmpty(n) || !d.isMapping(n, k.name) {
+		return pairs{}
+	}
+	read := pairs{Line: n.Line}
+	for both := range slices.Chunk(n.Content, 2) {
+		name := text{strings.TrimSpace(both[0].Value), both[0].Line}
+		if value := d.text(both[1], key{name: fmt.Sprintf("the %s of %q", k.name, name.Value)}); value.set() {
+			read.Value = append(read.Value, pair{name, value})
+		}
+	}
+	return read
 }

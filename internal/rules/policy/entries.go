@@ -40,6 +40,7 @@ type Entry struct {
 	Incidental, Mask                  []arguments.Path
 	KeyArgument                       arguments.Path
 	Target, Consequence, Link         *Template
+	Views                             []View
 	Precondition                      *Precondition
 	ReadBack                          *ReadBack
 	Reversal                          *Call
@@ -74,6 +75,7 @@ func (c *compiler) compileEntries(files []entryFile) {
 			Target:          c.template(f.Target, beforeResult),
 			Consequence:     c.template(f.Consequence, beforeResult),
 			Link:            c.link(f.Link),
+			Views:           c.views(f.View),
 			Precondition:    c.precondition(f.Precondition),
 			ReadBack:        c.readBack(f.ReadBack),
 			Reversal:        c.call(f.Reversal, withResult),

@@ -38,8 +38,11 @@ type (
 	amount   = field[decimal.Decimal]
 	texts    = field[[]text]          // a list, or one item alone
 	settings = field[map[string]text] // values that may hold ${NAME}
+	pairs    = field[[]pair]          // names and their values, in order
 	freeform = field[*yaml.Node]      // a mapping of any shape
 )
+
+type pair struct{ name, value text }
 
 // section is a mapping with known keys.
 type section struct{ Line int }
@@ -167,6 +170,7 @@ type entryFile struct {
 	Target          text              `key:"target" doc:"A template for what the call acts on."`
 	Consequence     text              `key:"consequence" doc:"A template for the sentence that a grantor reads first."`
 	Link            text              `key:"link" doc:"A template for the address of the target in its own system."`
+	View            pairs             `key:"view" doc:"How to show arguments, by their dotted paths: line, text, sql, shell, patch, edit of OLD, cents or minor_units."`
 	Precondition    *preconditionFile `key:"precondition" doc:"A look-up made when the call is proposed and again before it is sent."`
 	ReadBack        *readBackFile     `key:"read_back" doc:"A look-up that tells whether the call took effect."`
 	Reversal        *callFile         `key:"reversal" doc:"The call that would undo this one."`

@@ -33,7 +33,7 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Types: []string{"string", "integer"}, Pattern: sizeForm.String()}
 	case reflect.TypeFor[texts]():
 		return &jsonschema.Schema{Types: []string{"array", "string", "null"}, Items: &jsonschema.Schema{Types: scalar}}
-	case reflect.TypeFor[settings]():
+	case reflect.TypeFor[settings](), reflect.TypeFor[pairs]():
 		return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: &jsonschema.Schema{Types: scalar}}
 	case reflect.TypeFor[freeform]():
 		return &jsonschema.Schema{Type: "object"}

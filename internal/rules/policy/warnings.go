@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/inputschema"
 )
 
@@ -19,6 +20,7 @@ func (p *Policy) Warnings(offered Offered) []string {
 	w := warner{Policy: p, report: report{fileName: p.fileName}, known: offered}
 	for i, entry := range p.Entries {
 		w.checkMask(entry, p.file.Tools[i].Mask)
+		w.checkViews(entry)
 		for _, name := range p.file.Tools[i].Name.Value {
 			w.checkKnown(name)
 			if earlier := p.shadowOf(entry, name.Value); earlier != nil {
@@ -83,16 +85,18 @@ func (w *warner) checkKnown(name text) {
 
 // checkMask speaks of a path that none of the entry's tools has, since the value that was meant is then shown.
 func (w *warner) checkMask(entry *Entry, written texts) {
-	if len(entry.Mask) == 0 {
-		return
-	}
-	schemas := w.schemasOf(entry)
 	for i, path := range entry.Mask {
-		if len(schemas) > 0 && !slices.ContainsFunc(schemas, func(schema *inputschema.Schema) bool { return schema.Declares(path) }) {
+		if w.lacks(entry, path) {
 			w.addf(written.Value[i].Line,
 				"the mask %q hides nothing: the input schema of %s has no such argument", path, strings.Join(entry.Names, ", "))
 		}
 	}
+}
+
+// lacks reports whether none of the entry's tools has an argument, as far as their schemas are known.
+func (w *warner) lacks(entry *Entry, path arguments.Path) bool {
+	schemas := w.schemasOf(entry)
+	return len(schemas) > 0 && !slices.ContainsFunc(schemas, func(schema *inputschema.Schema) bool { return schema.Declares(path) })
 }
 
 func (w *warner) schemasOf(entry *Entry) (schemas []*inputschema.Schema) {

@@ -1,0 +1,230 @@
+package reading
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"countersign/internal/api/rawjson"
+)
+
+const (
+	// minPatterned is the fewest members of which all but one make a pattern.
+	minPatterned = 4
+	// maxItems is the most members that are each read in full.
+	maxItems   = 200
+	maxColumns = 24
+)
+
+// List is a list that is shown densely: what most of its members have in common, those that differ, and then the others.
+type List struct {
+	Count      int
+	Pattern    []Trait // each holds for every regular member
+	Exceptions []Exception
+	// Columns are the keys of the regular members, if those are objects.
+	Columns []string
+	// Regular is the other members in order. Objects take a line each, with CellSeparator between their values.
+	Regular string
+}
+
+// What stands between the regular members of a list, and between the values of one. A value that holds either is quoted.
+const (
+	ItemSeparator = ", "
+	CellSeparator = " · "
+)
+
+// Exception is a member that breaks the pattern, or repeats another.
+type Exception struct {
+	Number  int // from 1
+	Cells   []Cell
+	Lacks   []string // of the columns
+	Repeats int      // the number of an earlier member that is the same
+}
+
+// Cell is a member, or one value of a member that is an object.
+type Cell struct {
+	Key, Text string
+	Differs   bool
+}
+
+func (r *reader) list(items []node, at place) Shape {
+	at.depth++
+	// What is left unread for want of room is still shown, densely.
+	if len(items) <= maxItems && r.eachNeedsReading(items, at) && r.spend(len(items)) {
+		return r.items(items, at)
+	}
+	t := r.tableOf(items)
+	if t.columns == nil && items[0].isObject() && len(items) <= maxItems && r.spend(len(items)) {
+		return r.items(items, at)
+	}
+	if len(items) >= minPatterned && !isArgv(at) {
+		t.findPattern()
+	}
+	if !r.spend(len(t.odd) * (1 + len(t.columns))) {
+		t.forgetPattern()
+	}
+	return r.dense(t, at)
+}
+
+// isArgv reports whether a list is a program and its arguments, whose order is all that matters.
+func isArgv(at place) bool {
+	return slices.Contains([]string{"command", "cmd", "args", "argv", "arguments", "params", "parameters"}, lastWord(at.path))
+}
+
+func (r *reader) items(items []node, at place) Items {
+	members := make([]Value, len(items))
+	for i, item := range items {
+		if item.isString() && isArgv(at) {
+			members[i].Shape = r.textAs(argvKind(items, i), item, item.text())
+		} else {
+			members[i].Shape = r.read(item, at)
+		}
+	}
+	return Items{members}
+}
+
+// argvKind finds the script in ["bash", "-lc", script], and the patch in ["apply_patch", patch].
+func argvKind(argv []node, i int) Kind {
+	program := argv[0].text()
+	program = program[strings.LastIndexByte(program, '/')+1:]
+	switch {
+	case i > 1 && slices.Contains([]string{"sh", "bash", "zsh", "dash"}, program) && slices.Contains([]string{"-c", "-lc"}, argv[i-1].text()):
+		return AsShell
+	case i == 1 && program == "apply_patch":
+		return AsPatch
+	case strings.Contains(argv[i].raw, `\n`):
+		return AsText
+	}
+	return AsLine
+}
+
+// eachNeedsReading reports whether a list has a member that a line of a table would not do justice to.
+func (r *reader) eachNeedsReading(items []node, at place) bool {
+	for i, item := range items {
+		switch {
+		case item.isString() && isArgv(at):
+			if argvKind(items, i) != AsLine {
+				return true
+			}
+		case item.isObject():
+			if len(items) < minPatterned || r.holdsLongValue(item, at) {
+				return true
+			}
+		case item.isString() && r.Kind(at.path, item.text()) != AsLine:
+			return true
+		}
+	}
+	return false
+}
+
+func (r *reader) holdsLongValue(object node, at place) bool {
+	members, _ := r.parts(object)
+	return slices.ContainsFunc(members, func(member node) bool {
+		path := at.under(member.key).path
+		if member.isString() {
+			return r.Replaced(path) || r.Kind(path, member.text()) != AsLine
+		}
+		return len(member.raw) > shortLine
+	})
+}
+
+func (r *reader) dense(t *table, at place) List {
+	list := List{Count: len(t.items), Pattern: t.traits, Columns: t.columns}
+	write := r.cellWriter(t, at)
+	between := ItemSeparator
+	if t.columns != nil {
+		between = "\n"
+	}
+	var regular strings.Builder
+	regular.Grow(t.items[len(t.items)-1].at - t.items[0].at)
+	for i, row := range t.rows {
+		if t.odd[i] != nil {
+			list.Exceptions = append(list.Exceptions, r.exception(t, i, write))
+			continue
+		}
+		if regular.Len() > 0 {
+			regular.WriteString(between)
+		}
+		for column := range row {
+			if column > 0 {
+				regular.WriteString(CellSeparator)
+			}
+			regular.WriteString(write(row, column))
+		}
+	}
+	list.Regular = regular.String()
+	return list
+}
+
+func (r *reader) exception(t *table, i int, write func(row []node, column int) string) Exception {
+	e := Exception{Number: i + 1, Repeats: t.odd[i].repeats}
+	for column, cell := range t.rows[i] {
+		e.Cells = append(e.Cells, Cell{cell.key, write(t.rows[i], column), slices.Contains(t.odd[i].columns, column)})
+	}
+	if t.rows[i] != nil {
+		return e
+	}
+	var members []node
+	if t.items[i].isObject() {
+		members, _ = r.parts(t.items[i])
+	}
+	if len(members) == 0 || len(members) > maxColumns {
+		e.Cells = []Cell{{Text: denseText(t.items[i]), Differs: true}}
+		return e
+	}
+	e.Lacks = slices.Clone(t.columns)
+	for _, member := range members {
+		e.Cells = append(e.Cells, Cell{member.key, denseText(member), !slices.Contains(e.Lacks, member.key)})
+		e.Lacks = slices.DeleteFunc(e.Lacks, func(key string) bool { return key == member.key })
+	}
+	return e
+}
+
+// cellWriter writes a row's values, and those in minor units in whole ones too.
+func (r *reader) cellWriter(t *table, at place) func(row []node, column int) string {
+	units := []Unit{r.Unit(at.path)}
+	if t.columns != nil {
+		units = nil
+		for _, key := range t.columns {
+			units = append(units, r.Unit(at.under(key).path))
+		}
+	}
+	return func(row []node, column int) string {
+		text := denseText(row[column])
+		if units[column].Minor && len(t.items) <= maxPieces {
+			if whole := units[column].Whole(row[column].text(), r.currencyAmong(row, at)); whole != "" {
+				return text + " (" + whole + ")"
+			}
+		}
+		return text
+	}
+}
+
+// denseText leaves a string's quotes off only where it cannot be taken for two values, or for another type.
+func denseText(n node) string {
+	if n.isContainer() {
+		return string(rawjson.OneLine([]byte(n.raw)))
+	}
+	if !n.isString() {
+		return n.raw
+	}
+	text := n.text()
+	switch {
+	case text == "", text == "true", text == "false", text == "null", strings.IndexByte("-0123456789[{ ", text[0]) >= 0,
+		text[len(text)-1] == ' ', strings.ContainsFunc(text, separates):
+		if len(text)+2 == len(n.raw) {
+			return n.raw
+		}
+		return string(rawjson.Quote(text))
+	}
+	return text
+}
+
+// separates takes in whatever could be mistaken for a separator, such as a comma of another script.
+func separates(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == ',' || r == '"' || r == '\\' || r == '('
+	}
+	return !unicode.IsLetter(r) && !unicode.IsMark(r)
+}
