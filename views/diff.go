@@ -1,45 +1,97 @@
 package views
 
 import (
+	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/a-h/templ"
 
-	"countersign/internal/api/rawjson"
+	"countersign/internal/rules/diff"
+	"countersign/internal/rules/reading"
 )
 
-const diffContext = 3
+var (
+	wordTags = map[diff.Op][2]string{diff.Removed: {"<del>", "</del>"}, diff.Added: {"<ins>", "</ins>"}}
+	// lineClasses give each line its sign and its colour.
+	lineClasses = map[diff.Op]string{
+		diff.Kept: "kept", diff.Removed: "removed", diff.Added: "added", diff.Reworded: "reworded", diff.Heading: "heading", diff.Remark: "remark",
+	}
+	lineSigns = map[diff.Op]string{diff.Removed: "−", diff.Added: "+", diff.Reworded: "±"}
+)
 
-// diffLine is a line that is kept, added or removed.
-type diffLine struct {
-	added, removed bool
-	text           string
+// lineText writes a line of a diff without its line break.
+func lineText(line diff.Line) templ.Component {
+	words := slices.Clone(line.Words)
+	last := &words[len(words)-1]
+	last.Text = strings.TrimSuffix(last.Text, "\n")
+	if len(words) == 1 && last.Op == diff.Kept {
+		return Lines(last.Text)
+	}
+	return markedWords(words, true)
 }
 
-var elided = diffLine{text: "⋯"}
-
-func diffLines(before, after string) (lines []diffLine) {
-	before, after = plainLines(before), plainLines(after)
-	diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), diffContext) // Its own edits always apply.
-	// next is the first line of before that has not been shown.
-	next := 1
-	for _, hunk := range diff.Hunks {
-		if hunk.FromLine > next {
-			lines = append(lines, elided)
-		}
-		next = hunk.FromLine
-		for _, line := range hunk.Lines {
-			if line.Kind != udiff.Insert {
-				next++
+// markedWords writes words with their marks. A change of nothing but white space is spelled out.
+func markedWords(words []diff.Words, laidOut bool) templ.Component {
+	return byHand(func(html *spelledWriter) {
+		html.write(`<span class="text lines">`)
+		for _, w := range words {
+			tags, blank := wordTags[w.Op], w.Op != diff.Kept && strings.TrimSpace(w.Text) == ""
+			html.laidOut = laidOut && !blank
+			switch {
+			case w.Text == "":
+			case blank:
+				html.element(tags[0], strings.ReplaceAll(w.Text, " ", "␣"), tags[1])
+			default:
+				html.element(tags[0], w.Text, tags[1])
 			}
-			lines = append(lines, diffLine{line.Kind == udiff.Insert, line.Kind == udiff.Delete, strings.TrimSuffix(line.Content, "\n")})
+		}
+		html.write(`</span>`)
+	})
+}
+
+// excerptOf is a change's words for one line, where a line break is an arrow.
+func excerptOf(change reading.Change) (words []diff.Words, more int) {
+	words, more = diff.Excerpt(change.Before, change.After)
+	for i := range words {
+		words[i].Text = strings.ReplaceAll(words[i].Text, "\n", "↵")
+	}
+	return words, more
+}
+
+// fitsOneLine reports whether a change reads best as its two values with an arrow between them.
+func fitsOneLine(change reading.Change) bool {
+	const most = 60
+	both := change.Before + change.After
+	return len(both) <= most && !strings.Contains(both, "\n") && strings.TrimSpace(change.Before) == change.Before &&
+		strings.TrimSpace(change.After) == change.After
+}
+
+func pathLabel(path []string) string { return strings.Join(path, ".") }
+
+// definitionLabel names the argument that a part of a tool's definition describes.
+func definitionLabel(path []string) string {
+	if len(path) == 0 || path[0] != "inputSchema" {
+		return pathLabel(path)
+	}
+	var names, rest []string
+	for rest = path[1:]; len(rest) > 1; {
+		if rest[0] == "properties" {
+			names, rest = append(names, rest[1]), rest[2:]
+		} else if rest[0] == "items" && names != nil {
+			rest = rest[1:]
+		} else {
+			break
 		}
 	}
-	if len(lines) > 0 && next <= strings.Count(before, "\n") {
-		lines = append(lines, elided)
+	switch {
+	case names == nil && slices.Equal(rest, []string{"required"}):
+		return "The required arguments"
+	case names == nil:
+		return pathLabel(path)
+	case len(rest) == 0:
+		return "The argument " + pathLabel(names)
 	}
-	return lines
+	return "The argument " + pathLabel(names) + ": " + pathLabel(rest)
 }
 
 // plainLines ends every line of a file alike, however its editor did.
@@ -48,16 +100,4 @@ func plainLines(text string) string {
 		return ""
 	}
 	return strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n") + "\n"
-}
-
-// comparableJSON lays JSON out with one value a line and its keys in order, so that only real differences show.
-func comparableJSON(raw []byte) string {
-	if !rawjson.Indentable(raw) {
-		return string(raw)
-	}
-	value := jsontext.Value(raw).Clone()
-	if err := value.Indent(jsontext.WithIndent("  "), jsontext.ReorderRawObjects(true)); err != nil {
-		return string(raw)
-	}
-	return string(value)
 }

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"countersign/internal/api"
 	"countersign/internal/rules/masking"
 	"countersign/internal/rules/policy"
+	"countersign/internal/rules/reading"
 	"countersign/models"
 )
 
@@ -62,14 +64,14 @@ func keptWhole(op *models.Operation) bool { return !op.Erased && op.AbridgedFrom
 func destructive(op *models.Operation) bool { return op.Action == string(policy.Destructive) }
 
 // changesSinceDenial compares under both operations' masks, so that neither side shows what its own page would hide.
-func (a Action) changesSinceDenial(ctx context.Context) []diffLine {
+func (a Action) changesSinceDenial(ctx context.Context) []reading.Change {
 	access := accessOf(ctx)
 	mask := masking.Mask{Paths: slices.Concat(access.Mask(a.Operation).Paths, access.Mask(a.Denied).Paths)}
 	mask.AtAnyDepth = access.Mask(a.Denied).AtAnyDepth
-	side := func(id string, arguments []byte) string {
-		return strings.ReplaceAll(comparableJSON(mask.Over(arguments).Arguments()), id, "(set by Countersign)")
+	side := func(id string, arguments []byte) []byte {
+		return bytes.ReplaceAll(mask.Over(arguments).Arguments(), []byte(id), []byte("(set by Countersign)"))
 	}
-	return diffLines(side(a.Denied.ID, a.Denied.Arguments), side(a.ID, a.Veil.Arguments()))
+	return reading.Changes(side(a.Denied.ID, a.Denied.Arguments), side(a.ID, a.Veil.Arguments()))
 }
 
 func (a Action) followsDenial() bool {

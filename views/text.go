@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,36 +19,59 @@ import (
 const (
 	// textPiece is how much of a text is spelled out at a time.
 	textPiece = 4 << 10
+	// textPage is how much of a long text a browser lays out at a time.
+	textPage = 8 << 10
 	// maxSetApart bounds the stretches of one text that get markup of their own. The rest are still spelled out.
 	maxSetApart = 10_000
 )
 
 // Text shows outside text in full, with each invisible character spelled out and set apart.
-func Text(text string) templ.Component { return spelled(slices.Values([]string{text})) }
-
-// Lines is Text that also breaks the line after each newline that it has spelled out.
-func Lines(text string) templ.Component {
-	return spelled(func(yield func(string) bool) { strings.SplitAfterSeq(text, "\n")(yield) })
+func Text(text string) templ.Component {
+	return byHand(func(html *spelledWriter) { html.element(`<span class="text">`, text, `</span>`) })
 }
 
-// spelled is written by hand because a template would put spaces between the segments.
-func spelled(lines iter.Seq[string]) templ.Component {
+// Lines is Text with real line breaks and tabs. Put it in a box of its own, so that no line can pass for a part of the page.
+func Lines(text string) templ.Component {
+	return byHand(func(html *spelledWriter) {
+		html.laidOut = true
+		if len(text) <= textPage {
+			html.element(`<span class="text lines">`, text, `</span>`)
+			return
+		}
+		for rest := text; rest != ""; {
+			page := firstPage(rest)
+			html.element(`<span class="text lines page">`, page, `</span>`)
+			rest = rest[len(page):]
+		}
+	})
+}
+
+// firstPage ends at a line break if it can, and otherwise at a space.
+func firstPage(text string) string {
+	page := firstBytes(text, textPage)
+	for _, gap := range []byte("\n ") {
+		if at := strings.LastIndexByte(page, gap); at >= len(page)/2 && len(page) < len(text) {
+			return page[:at+1]
+		}
+	}
+	return page
+}
+
+// byHand is for markup inside a text, where a template would put spaces between the elements.
+func byHand(write func(*spelledWriter)) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
 		html := &spelledWriter{to: w}
-		html.write(`<span class="text">`)
-		separator := ""
-		for line := range lines {
-			html.write(separator)
-			html.spell(line)
-			separator = "\n"
-		}
-		html.write(`</span>`)
+		write(html)
 		return html.err
 	})
 }
 
+// inElement escapes an element's content. Quotes need no escape there, and JSON is full of them.
+var inElement = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
 type spelledWriter struct {
 	to       io.Writer
+	laidOut  bool // line breaks and tabs stay what they are
 	setApart int
 	err      error // the first
 }
@@ -61,19 +82,52 @@ func (w *spelledWriter) write(html string) {
 	}
 }
 
+func (w *spelledWriter) escape(text string) {
+	if w.err == nil {
+		_, w.err = inElement.WriteString(w.to, text)
+	}
+}
+
+func (w *spelledWriter) element(start, text, end string) {
+	w.write(start)
+	w.spell(text)
+	w.write(end)
+}
+
 func (w *spelledWriter) spell(text string) {
 	for text != "" && w.err == nil {
-		piece := firstBytes(text, textPiece)
-		text = text[len(piece):]
+		plain := w.plainStart(text)
+		w.escape(text[:plain])
+		piece := firstBytes(text[plain:], textPiece)
+		if at := strings.IndexAny(piece, "\n\t"); w.laidOut && at >= 0 {
+			piece = piece[:at]
+		}
+		text = text[plain+len(piece):]
 		for _, segment := range spell.Segments(piece) {
-			if segment.Spelled && w.setApart < maxSetApart {
-				w.setApart++
-				w.write(`<span class="spelled">` + templ.EscapeString(segment.Text) + `</span>`)
-			} else {
-				w.write(templ.EscapeString(segment.Text))
-			}
+			w.segment(segment)
 		}
 	}
+}
+
+// plainStart measures the ASCII at the start of a text that is shown as it is.
+func (w *spelledWriter) plainStart(text string) int {
+	for at := range len(text) {
+		if c := text[at]; c > '~' || c < ' ' && (!w.laidOut || c != '\n' && c != '\t') {
+			return at
+		}
+	}
+	return len(text)
+}
+
+func (w *spelledWriter) segment(segment spell.Segment) {
+	if !segment.Spelled || w.setApart >= maxSetApart {
+		w.escape(segment.Text)
+		return
+	}
+	w.setApart++
+	w.write(`<span class="spelled">`)
+	w.escape(segment.Text)
+	w.write(`</span>`)
 }
 
 // firstBytes gives about length bytes of a text, and cuts no character in two.

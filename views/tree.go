@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +29,6 @@ type node struct {
 	key      string
 	text     string
 	isString bool
-	changed  bool
 	notKept  bool
 	children []node
 }
@@ -50,16 +47,6 @@ func (n node) child(key string) (found node, ok bool) {
 		}
 	}
 	return found, matches == 1
-}
-
-// markedAgainst marks each value under a key that another tree lacks, or has with another value.
-func (n node) markedAgainst(other node) node {
-	n.children = slices.Clone(n.children)
-	for i, child := range n.children {
-		counterpart, _ := other.child(child.key)
-		n.children[i].changed = !reflect.DeepEqual(child, counterpart)
-	}
-	return n
 }
 
 // markedNotKept marks the notes that stand in for the long values of abridged arguments.

@@ -115,7 +115,7 @@ func treeNode(n node) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					var templ_7745c5c3_Var5 = []any{templ.KV("wide", child.wide()), templ.KV("changed", child.changed)}
+					var templ_7745c5c3_Var5 = []any{templ.KV("wide", child.wide())}
 					templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var5...)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -29,14 +29,3 @@ func TestATreeShowsAllThatWasWritten(t *testing.T) {
 		require.Contains(t, text, want)
 	}
 }
-
-func TestADiffMarksWhatItLeavesOut(t *testing.T) {
-	t.Parallel()
-	same := strings.Repeat("same\n", 10)
-	lines := diffLines(same+"old\n"+same, strings.ReplaceAll(same+"new\n"+same, "\n", "\r\n"))
-	require.Len(t, lines, 2*diffContext+4)
-	require.Equal(t, []diffLine{elided, elided}, []diffLine{lines[0], lines[len(lines)-1]})
-	require.Equal(t, []diffLine{{removed: true, text: "old"}, {added: true, text: "new"}}, lines[diffContext+1:diffContext+3])
-	require.Empty(t, diffLines(comparableJSON([]byte(`{"a":1,"b":2}`)), comparableJSON([]byte(`{"b":2, "a":1}`))))
-	require.NotEmpty(t, diffLines(comparableJSON([]byte(`9007199254740993`)), comparableJSON([]byte(`9007199254740992`))))
-}

@@ -124,7 +124,9 @@ func (a *aligner) advance(same bool, x, y int) {
 // place is a token of each text.
 type place struct{ x, y int }
 
-func (a *aligner) advanceTo(same bool, p place) { a.advance(same, a.before.starts[p.x], a.after.starts[p.y]) }
+func (a *aligner) advanceTo(same bool, p place) {
+	a.advance(same, a.before.starts[p.x], a.after.starts[p.y])
+}
 
 func (a *aligner) alignTokens(distinct int) {
 	from, end := place{}, place{len(a.before.ids), len(a.after.ids)}

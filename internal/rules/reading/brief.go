@@ -76,7 +76,7 @@ func inWords(shape Shape) string {
 		first, _, _ := strings.Cut(strings.TrimSpace(shape.Text), "\n")
 		return clip(first, shortLine) + " (" + Lead(shape) + ")"
 	case List:
-		if shape.Columns == nil && len(shape.Regular) <= shortLine && shape.Exceptions == nil {
+		if shape.Short() {
 			return shape.Regular
 		}
 		return shape.inWords()
@@ -129,7 +129,7 @@ func Lead(shape Shape) string {
 	case Edit, Patch, SQL:
 		return changesIn(shape)
 	case Command:
-		return count(shape.Steps[len(shape.Steps)-1].Number, "step")
+		return count(shape.Count, "step")
 	case List:
 		return count(shape.Count, "item")
 	case Items:
@@ -176,7 +176,7 @@ func changesIn(shape Shape) string {
 		parts = append(parts, fmt.Sprintf("+%s −%s lines", humanize.Comma(int64(t.added)), humanize.Comma(int64(t.removed))))
 	}
 	for _, kind := range t.kinds {
-		kinds = append(kinds, humanize.Comma(int64(kind.Count))+" "+kind.Kind)
+		kinds = append(kinds, kind.String())
 	}
 	words := strings.Join(append(parts, kinds...), ", ")
 	if words != "" && t.unread {

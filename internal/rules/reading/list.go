@@ -28,6 +28,11 @@ type List struct {
 	Regular string
 }
 
+// Short reports whether the whole list fits beside its name.
+func (l List) Short() bool {
+	return l.Exceptions == nil && l.Columns == nil && len(l.Regular) <= shortLine
+}
+
 // What stands between the regular members of a list, and between the values of one. A value that holds either is quoted.
 const (
 	ItemSeparator = ", "

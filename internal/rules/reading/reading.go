@@ -82,7 +82,10 @@ type (
 		Doubts []string
 	}
 	// Command is a shell's command line, cut into its steps.
-	Command struct{ Steps []Step }
+	Command struct {
+		Steps []Step
+		Count int // more than there are Steps, if some were joined
+	}
 	// Summary stands for a long value in a row.
 	Summary struct{ Text string }
 )
@@ -108,7 +111,7 @@ func (v Value) Short() bool {
 	case Line, Literal, NotKept, Amount, Summary:
 		return true
 	case List:
-		return shape.Exceptions == nil && shape.Columns == nil && len(shape.Regular) <= shortLine
+		return shape.Short()
 	}
 	return false
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"countersign/internal/api/rawjson"
 	"countersign/internal/rules/shell"
 	"countersign/internal/rules/sql"
@@ -32,6 +34,8 @@ type Tally struct {
 	Count    int
 	Destroys bool
 }
+
+func (t Tally) String() string { return humanize.Comma(int64(t.Count)) + " " + t.Kind }
 
 func (r *reader) sql(text string) Shape {
 	script := sql.Read(text)
@@ -99,13 +103,13 @@ func addTally(kinds []Tally, more Tally) []Tally {
 
 func (r *reader) command(n node, text string) Command {
 	var steps []Step
-	end := 0
-	for i, step := range shell.Steps(text) {
+	all, end := shell.Steps(text), 0
+	for i, step := range all {
 		end += len(step)
 		steps = r.addStep(steps, Step{Text: step, Number: i + 1}, text[:end])
 	}
 	r.markTripped(n, steps)
-	return Command{steps}
+	return Command{steps, len(all)}
 }
 
 // markTripped tries the rules on each step, behind those before it that tripped none, since they may set its folder or
