@@ -65,11 +65,18 @@ func LatestDeliveries(db *gorm.DB, limit int) ([]*Delivery, error) {
 }
 
 // RetryDeliveries queues a failing delivery afresh or, if id is empty, all of a workspace's.
+// It gives ErrNotFound if none was failing.
 func RetryDeliveries(db *gorm.DB, workspace, id string) error {
-	return db.Exec(`WITH again AS (
+	var queued int64
+	err := db.Raw(`WITH again AS (
 			UPDATE deliveries SET state = 'waiting', tries = 0, note = '', due_at = now()
-			WHERE workspace = ? AND ? IN (id, '') AND `+deliveryFailing+` RETURNING workspace, channel, recipient)
-		DELETE FROM notice_lanes WHERE lease = '' AND (workspace, channel, recipient) IN (SELECT * FROM again)`, workspace, id).Error
+			WHERE workspace = ? AND ? IN (id, '') AND `+deliveryFailing+` RETURNING workspace, channel, recipient),
+		freed AS (DELETE FROM notice_lanes WHERE lease = '' AND (workspace, channel, recipient) IN (SELECT * FROM again))
+		SELECT count(*) FROM again`, workspace, id).Scan(&queued).Error
+	if err == nil && queued == 0 {
+		return ErrNotFound
+	}
+	return err
 }
 
 // PruneDeliveries removes up to limit deliveries, of any workspace, that were due long ago, and the queues as long unused.

@@ -73,3 +73,13 @@ func FindGrant(db *gorm.DB, workspace, id string) (*Grant, error) {
 func Grants(db *gorm.DB, workspace string) ([]*Grant, error) {
 	return all[Grant](db.Where("workspace = ?", workspace).Order("id DESC"))
 }
+
+// EndedRunsOf names those of some grants' runs that have ended.
+func EndedRunsOf(db *gorm.DB, workspace string, grants []*Grant) (ended []string, err error) {
+	var ids []string
+	for _, grant := range grants {
+		ids = append(ids, grant.RunID)
+	}
+	err = db.Model(&Run{}).Where("workspace = ? AND id IN ? AND ended_at IS NOT NULL", workspace, ids).Pluck("id", &ended).Error
+	return ended, err
+}

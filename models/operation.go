@@ -164,6 +164,11 @@ func (o *Operation) VoteBy(email string) *Vote {
 // DeniedByPerson reports whether a member ended the operation with a denial.
 func (o *Operation) DeniedByPerson() bool { return o.State == api.Denied && o.EndedBy != "" }
 
+// OpenToResend reports whether its record allows another attempt, if its entry has a key for that.
+func (o *Operation) OpenToResend(now time.Time) bool {
+	return o.State == api.Unknown && !o.AgentExecuted && o.Answered == "" && !o.NoResend && o.Task == "" && now.Before(o.ExpiresAt)
+}
+
 // WasMade reports whether an ended operation reached its tool, or was done by hand.
 func (o *Operation) WasMade() bool {
 	return o.State == api.Confirmed || o.State == api.Failed && !decide.ServerUnavailable.In(o.ReasonCodes)

@@ -111,8 +111,13 @@ func PolicyVersionsUpTo(db *gorm.DB, workspace string, version, limit int) ([]*P
 		Where("workspace = ? AND version <= ?", workspace, version).Order("version DESC").Limit(limit))
 }
 
-// Standings reads those of some operations that the reader may, without their payloads.
-func (r Reader) Standings(db *gorm.DB, ids []string) ([]*Operation, error) {
+// OperationsNamed starts a query on those of some operations that the reader may read, oldest first.
+func (r Reader) OperationsNamed(db *gorm.DB, ids []string) *gorm.DB {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !api.ValidID(id) })
-	return all[Operation](r.Operations(db).Omit("arguments", "result", "summary").Where("id IN ?", ids).Order("id"))
+	return r.Operations(db).Where("id IN ?", ids).Order("id")
+}
+
+// Standings reads them without their payloads.
+func (r Reader) Standings(db *gorm.DB, ids []string) ([]*Operation, error) {
+	return all[Operation](r.OperationsNamed(db, ids).Omit("arguments", "result", "summary"))
 }

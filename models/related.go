@@ -39,7 +39,7 @@ func (r Reader) OthersInRun(db *gorm.DB, op *Operation, limit int) ([]*Operation
 }
 
 // DeniedBefore finds the denied proposal that an operation probably answers, or nil. It is the actor's, of the same
-// tool and from the day before: the latest for the same target, or else the run's previous call of that tool.
+// tool and from the day before: the latest for the same target or, if it has none, the run's previous call of that tool.
 func (r Reader) DeniedBefore(db *gorm.DB, op *Operation) (*Operation, error) {
 	denied, err := AbridgedOperations(r.Operations(db).
 		Where("state = 'denied' AND agent = ? AND member = ? AND tool = ?", op.Agent, op.Member, op.Tool).
@@ -49,7 +49,7 @@ func (r Reader) DeniedBefore(db *gorm.DB, op *Operation) (*Operation, error) {
 		return nil, err
 	}
 	i := slices.IndexFunc(denied, func(earlier *Operation) bool { return op.Target != "" && earlier.Target == op.Target })
-	if i < 0 {
+	if op.Target == "" {
 		var previous []string
 		err = InRun(r.Operations(db), op.RunID).Where("tool = ? AND id < ?", op.Tool, op.ID).
 			Order("id DESC").Limit(1).Pluck("id", &previous).Error

@@ -414,12 +414,12 @@ func settleFields(p ActionPage, can authority.Abilities) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if can.Check {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<div><button class=\"button\" name=\"decision\" value=\"check\" formnovalidate>Check again</button></div>")
+				templ_7745c5c3_Err = checkButton(can).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, " ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, " ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -433,7 +433,7 @@ func settleFields(p ActionPage, can authority.Abilities) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "</div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "</div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -449,7 +449,7 @@ func settleFields(p ActionPage, can authority.Abilities) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<span class=\"question\" tabindex=\"0\">What does your evidence show?</span> <span class=\"gap\"></span> <button class=\"button\" name=\"decision\" value=\"did-not-happen\">It did not happen</button> <button class=\"button\" name=\"decision\" value=\"happened\">It happened</button>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<span class=\"question\" tabindex=\"0\">What does your evidence show?</span> <span class=\"gap\"></span> <button class=\"button\" name=\"decision\" value=\"did-not-happen\">It did not happen</button> <button class=\"button\" name=\"decision\" value=\"happened\">It happened</button>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -482,7 +482,7 @@ func actionBar() templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		templ_7745c5c3_Var17 := templ.GetChildren(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<div class=\"action-bar\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<div class=\"action-bar\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -490,7 +490,7 @@ func actionBar() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<p id=\"decision-problem\" class=\"alarm\" role=\"alert\" tabindex=\"-1\"></p><p id=\"decision-stale\" role=\"status\" hidden>This action has changed. <a href=\"\">Reload</a></p></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<p id=\"decision-problem\" class=\"alarm\" role=\"alert\" tabindex=\"-1\"></p><p id=\"decision-stale\" role=\"status\" hidden>This action has changed. <a href=\"\">Reload</a></p></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -3,10 +3,10 @@ package views
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
+	"countersign/internal/api"
 	"countersign/internal/operations"
 	"countersign/models"
 )
@@ -64,8 +64,17 @@ func (t GrantTerms) Signature() string {
 // BoundField names a field of an argument's row by position, since an argument's name can hold anything.
 func BoundField(name string, i int) string { return name + "." + strconv.Itoa(i) }
 
-func (f GrantForm) covered() int {
-	return len(slices.DeleteFunc(slices.Clone(f.Past), func(call operations.PastCall) bool { return !call.Covered }))
+// tally keeps the calls that wait apart from the past ones: a grant votes only on calls that are proposed after it.
+func (f GrantForm) tally() (covered, past, waiting int) {
+	for _, call := range f.Past {
+		switch {
+		case call.Operation.State == api.Blocked:
+			waiting++
+		case call.Covered:
+			covered++
+		}
+	}
+	return covered, len(f.Past) - waiting, waiting
 }
 
 // pairs are the call's arguments by name, without the key that Countersign added, which needs no bound.

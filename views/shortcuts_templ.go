@@ -20,7 +20,8 @@ var (
 		towardsApprove, {"d", "Go to the reasons for denying"},
 		{"n", "Next call to decide"}, {"i", "Back to the inbox"},
 	}
-	reviewShortcuts = []shortcut{
+	outcomeShortcuts = []shortcut{{"j", "Next call"}, {"k", "Previous call"}, {"Enter", "Open it"}, {"i", "Back to the inbox"}}
+	reviewShortcuts  = []shortcut{
 		{"j", "Next call"}, {"k", "Previous call"},
 		towardsApprove, {"d", "Go to the reasons for denying"}, {"i", "Back to the inbox"},
 	}
@@ -55,7 +56,7 @@ func shortcutLegend(shortcuts []shortcut) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(s.key)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 26, Col: 21}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 27, Col: 21}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -68,7 +69,7 @@ func shortcutLegend(shortcuts []shortcut) templ.Component {
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(s.does)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 27, Col: 17}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/shortcuts.templ`, Line: 28, Col: 17}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {

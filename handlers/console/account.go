@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -38,7 +39,10 @@ func (h *Console) signOut(c echo.Context) error {
 }
 
 func (h *Console) endSignIn(c echo.Context) error {
-	if err := signin.EndSignIn(h.db(c), signInOf(c).Email, c.Param("id")); err != nil {
+	err := signin.EndSignIn(h.db(c), signInOf(c).Email, c.Param("id"))
+	if errors.Is(err, models.ErrNotFound) {
+		return h.warn(c, "/account", "That is not one of your sign-ins now. It may have ended already.")
+	} else if err != nil {
 		return err
 	}
 	return h.signedOut(c, c.Param("id"), "/account", "That sign-in has ended.")

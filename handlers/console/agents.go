@@ -95,13 +95,3 @@ func (h *Console) revokeToken(c echo.Context) error {
 	}
 	return h.done(c, at(c, "/agents/"+url.PathEscape(c.Param("agent"))), "The token is revoked, with all that were delegated from it.")
 }
-
-func (h *Console) setPaused(paused bool, done string) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		form := c.Request().PostForm
-		if err := h.Authority.SetPaused(c.Request().Context(), accessOf(c).Person, form.Get("agent"), paused); err != nil {
-			return err
-		}
-		return h.done(c, cmp.Or(ownPage(form.Get("back")), at(c, "")), done)
-	}
-}

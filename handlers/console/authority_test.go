@@ -18,8 +18,8 @@ import (
 func TestAStandingGrantIsPreviewedUsedAndRevoked(t *testing.T) {
 	t.Parallel()
 	o := startOffice(t)
-	o.block("ops.run", `{"job":"small","size":5}`)
-	o.block("ops.run", `{"job":"large","size":500}`)
+	o.deny(o.block("ops.run", `{"job":"small","size":5}`))
+	o.deny(o.block("ops.run", `{"job":"large","size":500}`))
 	waiting, finance := o.block("ops.run", `{"job":"usual","size":10}`), o.SignIn(stack.Finance)
 	form := finance.Get(actionPath(waiting)).Follow("Allow more like it…")
 	require.Contains(t, form.Text, "would have covered 0 of 2 past calls")

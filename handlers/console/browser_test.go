@@ -206,9 +206,9 @@ func failedDecision(t *testing.T, b inBrowser) {
 	require.Empty(t, b.ops.Received("run"))
 
 	b.open(actionPath(id))
-	b.Fill("Note", strings.Repeat("é", 3000))
+	b.Eval(`document.querySelector("textarea").value = "é".repeat(5000)`, nil)
 	b.Click("Approve and run")
-	b.WaitText("The note is 6000 bytes long")
+	b.WaitText("The note is 5000 characters long")
 	b.Fill("Note", "Shorter.")
 	b.Click("Approve and run")
 	b.WaitText("It happened")

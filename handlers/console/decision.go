@@ -3,13 +3,11 @@ package console
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"countersign/internal/api"
 	"countersign/internal/operations"
 	"countersign/models"
 	"countersign/views"
@@ -22,17 +20,13 @@ var errNoDecision = echo.NewHTTPError(http.StatusBadRequest, "The form named no 
 
 func decisionInput(c echo.Context) views.DecisionInput {
 	form := c.Request().PostForm
-	return views.DecisionInput{Reasons: form["reason"], Note: strings.ReplaceAll(form.Get("note"), "\r\n", "\n")}
-}
-
-// denial joins the preset reasons and then the note, as the agent will read them.
-func denial(input views.DecisionInput) string {
-	return strings.Join(append(slices.Clone(input.Reasons), input.Note), " ")
+	note := strings.ReplaceAll(form.Get("note"), "\r\n", "\n") // The field counts a line break as one character.
+	return views.DecisionInput{Reasons: views.OfferedReasons(form["reason"]), Note: note}
 }
 
 func postedReview(c echo.Context) operations.Review {
-	digest := c.Request().PostForm.Get("digest")
-	return operations.Review{OperationID: c.Param("id"), Digest: digest, Note: decisionInput(c).Note, Patience: outcomeWait}
+	input, digest := decisionInput(c), c.Request().PostForm.Get("digest")
+	return operations.Review{OperationID: c.Param("id"), Digest: digest, Note: input.Note, Reasons: input.Reasons, Patience: outcomeWait}
 }
 
 // decisionOf reads the decision from the path, or else from the button that was pressed.
@@ -52,49 +46,52 @@ func (h *Console) decide(c echo.Context) error {
 }
 
 func (h *Console) answerDecision(c echo.Context) error {
-	done, err := h.applyDecision(c)
-	if err != nil {
+	done, warning, err := h.applyDecision(c)
+	path := at(c, "/operations/"+c.Param("id"))
+	switch {
+	case err != nil:
 		return h.operationPage(c, err)
+	case decisionOf(c) == "check" && decisionInput(c).Note != "": // A redirect would lose the evidence written so far.
+		return h.operationPageSaying(c, views.Page{Done: done, Warning: warning}, nil)
+	case warning != "":
+		return h.warn(c, path, warning)
 	}
-	return h.done(c, at(c, "/operations/"+c.Param("id")), done)
+	return h.done(c, path, done)
 }
 
-func (h *Console) applyDecision(c echo.Context) (done string, err error) {
-	ctx, person, review, input := c.Request().Context(), accessOf(c).Person, postedReview(c), decisionInput(c)
+func (h *Console) applyDecision(c echo.Context) (done, warning string, err error) {
+	ctx, person, review := c.Request().Context(), accessOf(c).Person, postedReview(c)
 	switch decision := decisionOf(c); decision {
 	case "approve":
-		op, err := h.Operations.Approve(ctx, person, review)
-		if err != nil {
-			return "", err
+		if _, err = h.Operations.Approve(ctx, person, review); err == nil {
+			h.noteApproval(c)
 		}
-		return afterApproval(c, op), nil
 	case "deny":
-		review.Note = denial(input)
-		_, err = h.Operations.Deny(ctx, person, review)
-		return "You denied it. Nothing was sent.", err
+		var op *models.Operation
+		if op, err = h.Operations.Deny(ctx, person, review); err == nil && !op.RestoredFrom.IsZero() {
+			return "", "You denied it, so it will not be sent. It was restored from a backup, and may have run after that was made.", nil
+		}
+		done = "You denied it. Nothing was sent."
 	case "reopen":
 		_, err = h.Operations.Reopen(ctx, person, review)
-		return "Reopened. Nothing was sent: the agent has to make the call again.", err
+		done = "Reopened. Nothing was sent: the agent has to make the call again."
 	case "revoke":
 		_, err = h.Operations.Revoke(ctx, person, review)
-		return "The approval is revoked.", err
+		done = "The approval is revoked."
 	case "check":
-		_, err = h.Operations.CheckAgain(ctx, person, review.OperationID)
-		return "Checked again. The timeline has what was found.", err
+		var checked operations.Checked
+		checked, err = h.Operations.CheckAgain(ctx, person, review.OperationID)
+		done, warning = views.AfterCheck(checked)
 	case "happened", "did-not-happen":
-		_, err = h.Operations.Settle(ctx, person, review.OperationID, decision == "happened", input.Note)
-		return "Settled on your evidence.", err
+		_, err = h.Operations.Settle(ctx, person, review.OperationID, decision == "happened", review.Note)
+		done = "Settled on your evidence."
+	default:
+		err = errNoDecision
 	}
-	return "", errNoDecision
+	return done, warning, err
 }
 
-// afterApproval says what an approval did.
-func afterApproval(c echo.Context, op *models.Operation) string {
-	switch {
-	case op.State != api.Blocked:
-		return "Your approval is recorded."
-	case op.VoteBy(accessOf(c).Member.Email) == nil:
-		return "Nothing was sent: the action changed before it could run. Review it as it is now."
-	}
-	return "Your approval is recorded. It runs once enough grantors have approved."
+// noteApproval has the action's page say what came of the approval. That page works it out from the record that it shows.
+func (h *Console) noteApproval(c echo.Context) {
+	h.setCookie(c, approvedCookie, c.Param("id"), time.Minute)
 }

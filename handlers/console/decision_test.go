@@ -104,7 +104,7 @@ func TestCheckAgainReadsTheChangeBack(t *testing.T) {
 	o.Approve(stack.Owner, id)
 	o.agent.Await(id, api.Unknown)
 	checked := o.SignIn(stack.Finance).Get(actionPath(id)).Submit("Check again")
-	requireInOrder(t, checked.Text, "Checked again.", "nobody knows yet", "the change is not there")
+	requireInOrder(t, checked.Text, "Checked again: the change is not there.", "nobody knows yet", "the change is not there")
 	require.Len(t, o.Tools.Received("cancel_plan"), 1)
 }
 
@@ -135,7 +135,8 @@ func TestSeveralCallsAreDecidedTogetherButNoDestructiveOneIsApproved(t *testing.
 	requireInOrder(t, review.Text, "job one", "job two", "job gone", "Moving to another product", "approved only on its own page")
 
 	o.agent.Post("/operations/"+gone+"/cancel", "")
-	requireInOrder(t, review.Submit("Approve and run 3 calls").Text, "Approved 2 of 3.", "Runs gone.", "already cancelled")
+	requireInOrder(t, review.Submit("Approve and run 3 calls").Text, "not taken on 1 of 4", "Of 3 calls", "Runs one.", "Runs gone.",
+		"already cancelled")
 	for _, id := range []string{one, two} {
 		o.agent.Await(id, api.Confirmed)
 		require.Contains(t, o.Events(id), "approved")

@@ -2,27 +2,15 @@ package console
 
 import (
 	"cmp"
-	"maps"
-	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/labstack/echo/v4"
-	"github.com/shopspring/decimal"
 
-	"countersign/internal/operations"
-	"countersign/internal/rules/arguments"
+	"countersign/internal/api"
 	"countersign/models"
 	"countersign/views"
 )
-
-const defaultGrantUses = "10"
-
-// plainNumber has no separators, which mean different things in different places.
-var plainNumber = regexp.MustCompile(`^\d{1,30}(\.\d{1,30})?$`)
 
 func (h *Console) showGrants(c echo.Context) error {
 	grants, newest, older, err := newestFirst(c, func(before string, limit int) ([]*models.Grant, error) {
@@ -34,104 +22,61 @@ func (h *Console) showGrants(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.show(c, views.GrantsSection, "Standing grants", views.GrantsPage(grants, newest, older))
-}
-
-func (h *Console) revokeGrant(c echo.Context) error {
-	if err := h.Authority.RevokeGrant(c.Request().Context(), accessOf(c).Person, c.Param("id")); err != nil {
-		return err
-	}
-	const done = "The grant is revoked. Calls that it approved and that have not been sent wait for a person again."
-	return h.done(c, at(c, views.GrantsSection.Path), done)
-}
-
-// grantForm previews a grant's terms. It creates the grant only on a POST of terms that have been previewed.
-func (h *Console) grantForm(c echo.Context) error {
-	ctx, posted := c.Request().Context(), c.Request().PostForm
-	form, err := h.loadGrantForm(c)
+	listed, err := h.listGrants(c, grants)
 	if err != nil {
 		return err
 	}
-	order, refusal := grantOrder(form.Terms)
-	if refusal == nil {
-		form.Past, refusal = h.Operations.PreviewGrant(ctx, accessOf(c), form.ID, order)
-	}
-	if refusal != nil && explain(c, refusal).Status != http.StatusUnprocessableEntity {
-		return h.operationPage(c, refusal)
-	}
-	form.Previewed = refusal == nil
-	if form.Previewed && posted.Get("decision") == "grant" {
-		var approved *models.Operation
-		approved, refusal = h.createGrant(c, form, order)
-		if refusal == nil {
-			return h.done(c, at(c, "/operations/"+form.ID), "The standing grant is in force. "+afterApproval(c, approved))
-		}
-	}
-	status := http.StatusOK
-	if refusal != nil {
-		failure := explain(c, refusal)
-		status, form.Problem = failure.Status, failure.Message
-	}
-	page := views.Page{Title: "Allow more like it", Section: views.GrantsSection, Following: following(c.Request().URL.Path, form.Operation)}
-	return h.render(c, status, page, views.GrantFormPage(form))
+	return h.show(c, views.GrantsSection, "Standing grants", views.GrantsPage(listed, newest, older))
 }
 
-func (h *Console) loadGrantForm(c echo.Context) (form views.GrantForm, err error) {
-	op, err := h.findOperation(c)
-	if err != nil {
-		return form, err
+func (h *Console) listGrants(c echo.Context, grants []*models.Grant) (listed []views.ListedGrant, _ error) {
+	access := accessOf(c)
+	var firstCalls []string
+	for _, grant := range grants {
+		firstCalls = append(firstCalls, grant.OperationID)
 	}
-	args, err := arguments.Parse(op.Arguments)
-	if err != nil {
-		return form, invalid("This call has no arguments that a grant could be made from.")
-	}
-	form.Terms = grantTerms(args, c.Request().PostForm)
-	form.Action, err = h.loadAction(c, op)
-	return form, err
-}
-
-func (h *Console) createGrant(c echo.Context, form views.GrantForm, order operations.GrantOrder) (*models.Operation, error) {
-	ctx, posted := c.Request().Context(), c.Request().PostForm
-	if posted.Get("previewed") != form.Terms.Signature() {
-		return nil, echo.NewHTTPError(http.StatusConflict, "You changed the terms, so nothing was approved yet. "+
-			"Check what they would have covered, and press the button again.")
-	}
-	review := operations.Review{OperationID: form.ID, Digest: posted.Get("digest"), Patience: outcomeWait}
-	return h.Operations.ApproveAndGrant(ctx, accessOf(c).Person, review, order)
-}
-
-// grantTerms reads the form. What is left out is as narrow as it can be.
-func grantTerms(args *arguments.Arguments, posted url.Values) views.GrantTerms {
-	terms := views.GrantTerms{
-		Span: cmp.Or(posted.Get("span"), views.GrantSpans[0].Value),
-		Uses: cmp.Or(posted.Get("uses"), defaultGrantUses),
-	}
-	for i, name := range slices.Sorted(maps.Keys(args.Value())) {
-		_, numeric := args.NumberAt(arguments.Path{name})
-		terms.Bounds = append(terms.Bounds, views.GrantBound{
-			Argument: name, Numeric: numeric,
-			Kind: cmp.Or(posted.Get(views.BoundField("bound", i)), views.BoundFixed),
-			Cap:  strings.TrimSpace(posted.Get(views.BoundField("cap", i))),
+	calls, callsErr := access.Reader.Standings(h.db(c), firstCalls)
+	endedRuns, runsErr := models.EndedRunsOf(h.db(c), access.Workspace, grants)
+	for _, grant := range grants {
+		runEnded := slices.Contains(endedRuns, grant.RunID)
+		listed = append(listed, views.ListedGrant{
+			Grant: grant, Ending: access.GrantEnding(grant, runEnded), RunEnded: runEnded, FirstCallUnsent: firstCallUnsent(grant, calls),
 		})
 	}
-	return terms
+	return listed, cmp.Or(callsErr, runsErr)
 }
 
-func grantOrder(terms views.GrantTerms) (operations.GrantOrder, error) {
-	span, err := chosenSpan(views.GrantSpans, terms.Span)
-	uses, _ := strconv.Atoi(terms.Uses) // Other text gives 0, which the service refuses.
-	order := operations.GrantOrder{Caps: map[string]decimal.Decimal{}, ThisRun: span.Length == 0, For: span.Length, MaxUses: uses}
-	for _, bound := range terms.Bounds {
-		switch {
-		case bound.Kind == views.BoundCapped && plainNumber.MatchString(bound.Cap):
-			order.Caps[bound.Argument] = decimal.RequireFromString(bound.Cap)
-		case bound.Kind == views.BoundCapped:
-			return order, invalid("Write the most for %s as a plain number, such as 250 or 99.50.", bound.Argument)
-		case bound.Cap != "":
-			return order, invalid("You gave a most for %s: choose “From 0 up to”, or clear it.", bound.Argument)
-		case bound.Kind == views.BoundFree:
-			order.Free = append(order.Free, bound.Argument)
+func firstCallUnsent(grant *models.Grant, calls []*models.Operation) bool {
+	return slices.ContainsFunc(calls, func(op *models.Operation) bool { return op.ID == grant.OperationID && op.State == api.Prepared })
+}
+
+// revokeGrant says what became of the calls that the grant had approved, and of the one that it was made from.
+func (h *Console) revokeGrant(c echo.Context) error {
+	access := accessOf(c)
+	if err := h.Authority.RevokeGrant(c.Request().Context(), access.Person, c.Param("id")); err != nil {
+		return err
+	}
+	grant, err := models.FindGrant(h.db(c), access.Workspace, c.Param("id"))
+	if err != nil {
+		return err
+	}
+	calls, err := access.Reader.Standings(h.db(c), append(grant.UsedBy, grant.OperationID))
+	if err != nil {
+		return err
+	}
+	waiting := 0
+	for _, op := range calls {
+		if op.ID != grant.OperationID && op.State == api.Blocked {
+			waiting++
 		}
 	}
-	return order, err
+	path, message := at(c, views.GrantsSection.Path), "The grant is revoked."
+	if waiting > 0 {
+		message += " " + english.Plural(waiting, "call that it had approved now needs", "calls that it had approved now need") + " a person."
+	}
+	if firstCallUnsent(grant, calls) {
+		return h.warn(c, path, message+" The call that it was made from keeps its own approval, and will still be sent. "+
+			"To stop that, open the call and press Revoke.")
+	}
+	return h.done(c, path, message)
 }

@@ -73,7 +73,7 @@ func (h *Console) signedIn(next echo.HandlerFunc) echo.HandlerFunc {
 		case r.Method == http.MethodGet && !fromScript(r):
 			return c.Redirect(http.StatusSeeOther, signInPath+"?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
 		}
-		return echo.NewHTTPError(http.StatusForbidden, "Only a signed-in person can do this, so nothing was done. Sign in, and try again.")
+		return errSignedOut
 	}
 }
 

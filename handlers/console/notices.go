@@ -1,8 +1,11 @@
 package console
 
 import (
+	"errors"
+
 	"github.com/labstack/echo/v4"
 
+	"countersign/models"
 	"countersign/views"
 )
 
@@ -15,7 +18,10 @@ func (h *Console) showNotices(c echo.Context) error {
 }
 
 func (h *Console) retryNotices(c echo.Context) error {
-	if err := h.Notify.Retry(c.Request().Context(), accessOf(c), c.FormValue("delivery")); err != nil {
+	err := h.Notify.Retry(c.Request().Context(), accessOf(c), c.FormValue("delivery"))
+	if errors.Is(err, models.ErrNotFound) {
+		return h.warn(c, at(c, "/notices"), "Nothing was queued: what you chose is no longer failing.")
+	} else if err != nil {
 		return err
 	}
 	return h.done(c, at(c, "/notices"), "Queued again. Reload in a moment to see how it went.")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/labstack/echo/v4"
@@ -27,17 +28,28 @@ func (h *Console) findOperation(c echo.Context) (*models.Operation, error) {
 
 func (h *Console) showOperation(c echo.Context) error { return h.operationPage(c, nil) }
 
+// goToOperation is for the address of a form's answer, which a person may open again.
+func goToOperation(c echo.Context) error {
+	return c.Redirect(http.StatusSeeOther, at(c, "/operations/"+url.PathEscape(c.Param("id"))))
+}
+
 // operationPage shows an action as it is now, with why a decision on it was refused if one was.
 func (h *Console) operationPage(c echo.Context, refusal error) error {
+	return h.operationPageSaying(c, views.Page{}, refusal)
+}
+
+// operationPageSaying starts from a page's banners, and keeps what was entered in the form that it answers.
+func (h *Console) operationPageSaying(c echo.Context, page views.Page, refusal error) error {
 	p, err := h.loadActionPage(c)
 	if err != nil {
 		return cmp.Or(refusal, err)
 	}
-	if refusal != nil {
-		p.Input = decisionInput(c)
+	p.Input = decisionInput(c)
+	page.Title, page.Section = spell.Out(p.Tool), views.InboxSection
+	page.Following = views.Following{Address: at(c, "/operations/"+p.ID), Calls: []*models.Operation{p.Operation}, Outcomes: true}
+	if !fromScript(c.Request()) && h.takeCookie(c, approvedCookie) == p.ID {
+		page.Done, page.Warning = views.AfterApproval(accessOf(c), p.Action)
 	}
-	page := views.Page{Title: spell.Out(p.Tool), Section: views.InboxSection, Following: following(at(c, "/operations/"+p.ID), p.Operation)}
-	page.Following.Outcomes = true
 	return h.renderForm(c, refusal, page, views.OperationPage(p))
 }
 
@@ -76,7 +88,7 @@ func (h *Console) loadAction(c echo.Context, op *models.Operation) (a views.Acti
 		return a, err
 	}
 	if op.Decision == models.Block {
-		if a.Denied, err = reader.DeniedBefore(db, op); err != nil {
+		if a.Denied, err = h.deniedBefore(c, op); err != nil {
 			return a, err
 		}
 	}

@@ -43,8 +43,8 @@ func (h *Console) showPolicy(c echo.Context) (err error) {
 // policyVersion reads a version with its secrets hidden. The policy is nil if this program cannot compile it.
 func (h *Console) policyVersion(c echo.Context, number string) (*models.PolicyVersion, *policy.Policy, error) {
 	access := accessOf(c)
-	version, err := strconv.Atoi(number)
-	if err != nil || version < 1 || version > access.PolicyVersion {
+	version := wholeNumber(number)
+	if version < 1 || version > access.PolicyVersion {
 		return nil, nil, models.ErrNotFound
 	}
 	stored, err := models.FindPolicyVersion(h.db(c), access.Workspace, version)

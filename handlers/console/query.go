@@ -1,6 +1,7 @@
 package console
 
 import (
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -57,4 +58,13 @@ func positionParam(c echo.Context, name string) (int64, error) {
 		return 0, invalid("The address is wrong: %s is not a whole number.", name)
 	}
 	return position, nil
+}
+
+// wholeNumber reads a number field, which also takes forms such as 10.0 and 1e2. It gives 0 for any other text.
+func wholeNumber(text string) int {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number != math.Trunc(number) || math.Abs(number) > math.MaxInt32 {
+		return 0
+	}
+	return int(number)
 }

@@ -2,24 +2,26 @@ package console
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 	"gorm.io/gorm"
 
-	"countersign/handlers/common"
-	"countersign/internal/api"
 	"countersign/models"
 	"countersign/views"
 )
 
-const doneCookie = "done"
+// These cookies carry what a form did to the page that follows it.
+const (
+	doneCookie     = "done"
+	warningCookie  = "warning"
+	approvedCookie = "approved"
+)
 
 // db gives the database, bound to the context of a request.
 func (h *Console) db(c echo.Context) *gorm.DB { return h.DB.Gorm.WithContext(c.Request().Context()) }
@@ -39,7 +41,8 @@ func (h *Console) render(c echo.Context, status int, page views.Page, body templ
 		viewer.Workspaces, _ = models.WorkspacesOf(h.db(c), signIn.Email) // An error page must show without the database.
 	}
 	if !fromScript(c.Request()) {
-		page.Done = cmp.Or(page.Done, h.takeCookie(c, doneCookie))
+		page.Done = strings.TrimSpace(h.takeCookie(c, doneCookie) + " " + page.Done)
+		page.Warning = cmp.Or(page.Warning, h.takeCookie(c, warningCookie))
 	}
 	return sendPage(c, status, func(html io.Writer) error {
 		return views.Layout(page, body).Render(views.WithViewer(c.Request().Context(), viewer), html)
@@ -67,6 +70,12 @@ func (h *Console) done(c echo.Context, path, message string) error {
 	return c.Redirect(http.StatusSeeOther, path)
 }
 
+// warn is done for a form that did less than it was asked to.
+func (h *Console) warn(c echo.Context, path, message string) error {
+	h.setCookie(c, warningCookie, message, time.Minute)
+	return c.Redirect(http.StatusSeeOther, path)
+}
+
 func (h *Console) setCookie(c echo.Context, name, value string, life time.Duration) {
 	c.SetCookie(h.sessions.Cookie(name, url.QueryEscape(value), life))
 }
@@ -80,37 +89,4 @@ func (h *Console) takeCookie(c echo.Context, name string) string {
 	h.setCookie(c, name, "", -time.Second)
 	value, _ := url.QueryUnescape(cookie.Value)
 	return value
-}
-
-// invalid refuses a form's input in the way that the services refuse theirs.
-func invalid(format string, args ...any) error {
-	return &api.Refusal{Kind: api.Invalid, Code: "invalid_form", Message: fmt.Sprintf(format, args...)}
-}
-
-// explain turns an error into a status and a message for a person.
-func explain(c echo.Context, err error) common.Failure {
-	var failure common.Failure
-	if known, ok := errors.AsType[*echo.HTTPError](err); ok {
-		failure = common.Failure{Status: known.Code, Message: fmt.Sprint(known.Message)}
-	} else {
-		failure = common.Explain(c.Request().Context(), err)
-	}
-	if failure.Status == http.StatusNotFound {
-		failure.Message = "There is no such page, or it is not yours to read."
-	}
-	return failure
-}
-
-// errorPages turns whatever error a handler returns into a page.
-func (h *Console) errorPages(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		err := next(c)
-		if err == nil || c.Response().Committed {
-			return err
-		}
-		failure := explain(c, err)
-		failure.Header(c.Response().Header())
-		title := cmp.Or(http.StatusText(failure.Status), "Cancelled")
-		return h.render(c, failure.Status, views.Page{Title: title}, views.Failure(title, failure.Message))
-	}
 }

@@ -1,17 +1,13 @@
 package console
 
 import (
-	"cmp"
-	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"countersign/internal/operations"
-	"countersign/internal/ops/room"
 	"countersign/internal/rules/arguments"
 	"countersign/views"
 )
@@ -31,20 +27,36 @@ func reviewPage(c echo.Context, actions []views.Action) views.Page {
 
 func selection(ids []string) ([]string, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	if len(ids) == 0 || len(ids) > listLength {
-		return nil, invalid("Select from 1 to %d calls in the inbox first.", listLength)
+	switch {
+	case len(ids) == 0:
+		return nil, invalid("No call is selected. Tick the calls that you want to review, and then press Review selected.")
+	case len(ids) > listLength:
+		return nil, invalid("One review holds at most %d calls. Select fewer.", listLength)
 	}
 	return ids, nil
+}
+
+// backToSelection answers a selection that cannot be reviewed with a hint in the inbox, under the filter that it was made in.
+func (h *Console) backToSelection(c echo.Context, refusal error) error {
+	failure := explain(c, refusal)
+	if failure.Status != http.StatusUnprocessableEntity {
+		return refusal
+	}
+	inbox := at(c, "")
+	if from, err := url.Parse(c.Request().Referer()); err == nil && strings.TrimSuffix(from.Path, "/") == inbox {
+		inbox = ownPage(from.RequestURI())
+	}
+	return h.warn(c, inbox, failure.Message)
 }
 
 func (h *Console) showReview(c echo.Context) error {
 	ids, err := selection(c.QueryParams()["id"])
 	if err != nil {
-		return err
+		return h.backToSelection(c, err)
 	}
 	actions, err := h.loadActions(c, ids)
 	if err != nil {
-		return err
+		return h.backToSelection(c, err)
 	}
 	return h.render(c, http.StatusOK, reviewPage(c, actions), views.ReviewPage(views.Review{Actions: actions}))
 }
@@ -70,61 +82,4 @@ func (h *Console) loadActions(c echo.Context, ids []string) (actions []views.Act
 		actions = append(actions, a)
 	}
 	return actions, nil
-}
-
-// decideTogether decides each call separately. Those that are refused are shown again, and the others stand.
-func (h *Console) decideTogether(c echo.Context) error {
-	form := c.Request().PostForm
-	ids, err := selection(form["id"])
-	if err != nil {
-		return err
-	}
-	decide, verb := h.denyOne, "Denied"
-	switch form.Get("decision") {
-	case "deny":
-	case "approve":
-		decide, verb = h.approveOne, "Approved"
-		ids = slices.DeleteFunc(ids, func(id string) bool { return !form.Has("digest." + id) })
-	default:
-		return errNoDecision
-	}
-	review := views.Review{Problems: map[string]string{}, Input: decisionInput(c)}
-	var refused []string
-	var refusal error
-	for _, id := range ids {
-		if err := inOwnRoom(c, id, decide); err != nil {
-			refused = append(refused, id)
-			refusal = cmp.Or(refusal, err)
-			review.Problems[id] = explain(c, err).Message
-		}
-	}
-	done := fmt.Sprintf("%s %d of %d.", verb, len(ids)-len(refused), len(ids))
-	if refusal == nil {
-		return h.done(c, at(c, ""), done)
-	}
-	if review.Actions, err = h.loadActions(c, refused); err != nil {
-		return refusal
-	}
-	page := reviewPage(c, review.Actions)
-	page.Problem = done + " These were refused, each for the reason shown."
-	return h.render(c, explain(c, refusal).Status, page, views.ReviewPage(review))
-}
-
-// inOwnRoom releases the memory that was reserved for a large call before the next is read.
-func inOwnRoom(c echo.Context, id string, decide func(context.Context, echo.Context, string) error) error {
-	ctx, release := room.Again(c.Request().Context())
-	defer release()
-	return decide(ctx, c, id)
-}
-
-func (h *Console) denyOne(ctx context.Context, c echo.Context, id string) error {
-	_, err := h.Operations.Deny(ctx, accessOf(c).Person, operations.Review{OperationID: id, Note: denial(decisionInput(c))})
-	return err
-}
-
-func (h *Console) approveOne(ctx context.Context, c echo.Context, id string) error {
-	digest := c.Request().PostForm.Get("digest." + id)
-	review := operations.Review{OperationID: id, Digest: digest, Note: decisionInput(c).Note, InBulk: true}
-	_, err := h.Operations.Approve(ctx, accessOf(c).Person, review)
-	return err
 }

@@ -49,7 +49,7 @@ func SplitRefusal(err error) (refusal, fault error) {
 	return nil, err
 }
 
-// Limits on the text that callers give, in bytes.
+// Limits on the text that callers give: in bytes or, where a person types it, in characters.
 const (
 	MaxKey      = 255
 	MaxToolName = 256
@@ -70,6 +70,14 @@ func CheckText(name, text string, limit int) error {
 		return Refuse(Invalid, "invalid_text", "%s is not valid UTF-8", name)
 	}
 	return nil
+}
+
+// CheckTyped is CheckText for what a person types, whose limit is in characters, as that of their field is.
+func CheckTyped(name, text string, limit int) error {
+	if length := utf8.RuneCountInString(text); length > limit {
+		return Refuse(Invalid, "too_long", "%s is %d characters long, and the limit is %d", name, length, limit)
+	}
+	return CheckText(name, text, len(text))
 }
 
 // CheckCursor refuses a cursor that is not an id.

@@ -37,8 +37,8 @@ func (s *Service) Erase(ctx context.Context, access *authority.Access, order Era
 	switch {
 	case err != nil:
 		return 0, api.Refuse(api.Invalid, "invalid_query", "%v", err)
-	case len(order.Reason) > api.MaxNote || !utf8.ValidString(order.Reason):
-		return 0, api.Refuse(api.Invalid, "invalid_text", "the reason must be UTF-8 text of at most %d bytes", api.MaxNote)
+	case utf8.RuneCountInString(order.Reason) > api.MaxNote || !utf8.ValidString(order.Reason):
+		return 0, api.Refuse(api.Invalid, "invalid_text", "the reason must be UTF-8 text of at most %d characters", api.MaxNote)
 	case criteria.Sought(order.Reason):
 		return 0, api.Refuse(api.Invalid, "invalid_text", "the reason holds what is to be erased, and the log would keep it for ever")
 	}

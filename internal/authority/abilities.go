@@ -19,6 +19,8 @@ type Abilities struct {
 	Revoke        bool
 	Settle        bool // give evidence for an unknown outcome
 	Check         bool // ask for another read-back or keyed resend
+	ReadBack      bool // a check reads the change back
+	Resend        bool // a check may send the call again
 	Reopen        bool // lift a denial
 }
 
@@ -36,10 +38,14 @@ func (a *Access) Can(op *models.Operation) Abilities {
 	}
 	can.Approve = can.Perform && op.VoteBy(a.Member.Email) == nil
 	can.ApproveInBulk = can.Approve && op.Action != string(policy.Destructive)
-	can.Grant = can.Approve && Grantable(op)
-	can.Check = can.Settle && slices.ContainsFunc(a.Policy.EntriesFor(op.Tool), func(entry *policy.Entry) bool {
-		return entry.ReadBack != nil || entry.KeyArgument != nil && !entry.AgentExecuted()
-	})
+	can.Grant = can.Approve && Grantable(op) && (op.Escalations == 0 || a.MayGrantInAdvance(op))
+	if can.Settle {
+		for _, entry := range a.Policy.EntriesFor(op.Tool) {
+			can.ReadBack = can.ReadBack || entry.ReadBack != nil
+			can.Resend = can.Resend || entry.KeyArgument != nil && op.OpenToResend(time.Now())
+		}
+	}
+	can.Check = can.ReadBack || can.Resend
 	return can
 }
 

@@ -50,7 +50,8 @@ func tokenStands(token *models.Credential, p *policy.Policy) bool {
 	return named && makerUnder(p, token.CreatedBy).MayIssue(token.Actor)
 }
 
-// grantStands is false once the file has changed where a grant's calls go, or what a rule that its grantor saw means.
+// grantStands is false once the file has changed where a grant's calls go, who may approve them, or what a rule that its
+// grantor saw means.
 func grantStands(grant *models.Grant, before, p *policy.Policy) bool {
 	name, _, _ := strings.Cut(grant.Tool, ".")
 	was, now := before.Server(name), p.Server(name)
@@ -60,8 +61,7 @@ func grantStands(grant *models.Grant, before, p *policy.Policy) bool {
 	if slices.ContainsFunc(p.Rewritten(before, grant.Rules), p.HasRule) {
 		return false
 	}
-	grantor := p.Member(grant.Grantor)
-	return grantor != nil && grantor.Covers(grant.Scope, grant.Member) && p.Agent(grant.Agent) != nil
+	return couldApprove(p, grant)
 }
 
 func (o unsupported) describe() (sentences []string) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"countersign/internal/api"
 	"countersign/internal/api/spell"
@@ -23,9 +24,9 @@ func (s *Service) CreateReadToken(ctx context.Context, person Person, name strin
 		if err := tx.Access.mustOwn("create a read-only token"); err != nil {
 			return err
 		}
-		if name == "" || len(name) > api.MaxName {
+		if name == "" || utf8.RuneCountInString(name) > api.MaxName {
 			return api.Refuse(api.Invalid, "invalid_name",
-				"a read-only token needs a name of at most %d bytes, to say whose it is", api.MaxName)
+				"a read-only token needs a name of at most %d characters, to say whose it is", api.MaxName)
 		}
 		stored := &models.ReadToken{
 			Workspace: person.Workspace, ID: models.NewID("read"), Hash: models.HashSecret(token), Name: spell.Out(name),

@@ -79,7 +79,7 @@ func (tx Tx) draftCredential(parent Bearer, order TokenOrder, token string) (*mo
 				"a token cannot have the scope %q: it can only have some of %s", scope, strings.Join(parent.UsableScopes(), ", "))
 		}
 	}
-	if err := api.CheckText("the token's name", order.Name, api.MaxName); err != nil {
+	if err := api.CheckTyped("the token's name", order.Name, api.MaxName); err != nil {
 		return nil, err
 	}
 	credential := &models.Credential{

@@ -34,7 +34,7 @@ type decided struct {
 // update stands, so that their page shows why.
 func (s *Service) decideOn(ctx context.Context, person authority.Person, review Review, do personsAct) (*models.Operation, error) {
 	review.Note = strings.TrimSpace(review.Note)
-	if err := api.CheckText("The note", review.Note, api.MaxNote); err != nil {
+	if err := api.CheckTyped("The note", review.Note, api.MaxNote); err != nil {
 		return nil, err
 	}
 	maySend := review.approves && review.Patience > 0 && s.life.Serving.Load() && s.life.Begin() == nil

@@ -3,6 +3,7 @@ package operations
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"countersign/internal/authority"
@@ -34,7 +35,7 @@ func (s *Service) PreviewGrant(ctx context.Context, access *authority.Access, id
 	if err = cmp.Or(err, permit(access, waiting, access.Can(waiting).Approve)); err != nil {
 		return nil, err
 	}
-	grant, err := draftGrant(waiting, arguments, order, time.Now())
+	grant, err := draftGrant(access, waiting, arguments, order, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (s *Service) PreviewGrant(ctx context.Context, access *authority.Access, id
 func (s *Service) tryGrant(ctx context.Context, grant *models.Grant, abridged []*models.Operation) (calls []PastCall, _ error) {
 	read := 0
 	for _, op := range abridged {
-		if op.Erased || op.Decision != models.Block || !appliesTo(grant, op) {
+		if op.Erased || op.Decision != models.Block || !appliesTo(grant, op) || !slices.Contains(op.Grantors, grant.Grantor) {
 			calls = append(calls, PastCall{Operation: op})
 			continue
 		}

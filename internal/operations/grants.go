@@ -43,11 +43,10 @@ func (s *Service) ApproveAndGrant(
 		if err := cmp.Or(permit(access, op, access.Can(op).Approve), asShown(op, review)); err != nil {
 			return err
 		}
-		grant, err := draftGrant(op, e.Arguments, order, tx.Now)
+		grant, err := draftGrant(access, op, e.Arguments, order, tx.Now)
 		if err != nil {
 			return err
 		}
-		grant.Grantor = access.Member.Email
 		err = cmp.Or(grant.Encode(), tx.DB().Create(grant).Error, tx.vote(op, e, models.Vote{Member: grant.Grantor}, review.Note))
 		if err != nil {
 			return err
@@ -62,7 +61,9 @@ func (s *Service) ApproveAndGrant(
 	})
 }
 
-func draftGrant(op *models.Operation, args *arguments.Arguments, order GrantOrder, now time.Time) (*models.Grant, error) {
+func draftGrant(
+	access *authority.Access, op *models.Operation, args *arguments.Arguments, order GrantOrder, now time.Time,
+) (*models.Grant, error) {
 	if order.ThisRun && order.For == 0 {
 		order.For = MaxGrantLife
 	}
@@ -70,6 +71,9 @@ func draftGrant(op *models.Operation, args *arguments.Arguments, order GrantOrde
 	case !authority.Grantable(op):
 		return nil, api.Refuse(api.Forbidden, "not_grantable",
 			"A standing grant cannot cover a destructive tool, a repeat, a reopened call or one that needs several people.")
+	case !access.MayGrantInAdvance(op):
+		return nil, api.Refuse(api.Forbidden, "not_grantable",
+			"This call reached you only because it was escalated, so a standing grant of yours would approve nothing.")
 	case order.MaxUses < 1 || order.MaxUses > MaxGrantUses:
 		return nil, api.Refuse(api.Invalid, "invalid_grant", "A standing grant allows from 1 to %d uses.", MaxGrantUses)
 	case order.For <= 0 || order.For > MaxGrantLife:
@@ -79,6 +83,7 @@ func draftGrant(op *models.Operation, args *arguments.Arguments, order GrantOrde
 		Workspace: op.Workspace, ID: models.NewID("grant"), Actor: op.Actor, Tool: op.Tool, Scope: op.Scope,
 		Definition: op.Definition + op.Destination, Rules: op.Rules, OperationID: op.ID, MaxUses: order.MaxUses,
 		Until: now.Add(order.For).Truncate(time.Microsecond), UsedBy: []string{}, CreatedAt: now, Salt: models.NewSalt(),
+		Grantor: access.Member.Email,
 	}
 	if order.ThisRun {
 		grant.RunID = op.RunID

@@ -23,10 +23,18 @@ const (
 	maxChecks = 36
 )
 
+// Checked is an operation after a try to settle it, and what that try did.
+type Checked struct {
+	*models.Operation
+	Finding string // of the read-back or the question about its task; empty if there was neither
+	Resent  bool
+	Held    string // why a resend that was due was not made
+}
+
 // CheckAgain tries at once to settle an unknown outcome, by its task, a read-back or a resend under the same key.
-func (s *Service) CheckAgain(ctx context.Context, person authority.Person, id string) (*models.Operation, error) {
+func (s *Service) CheckAgain(ctx context.Context, person authority.Person, id string) (Checked, error) {
 	if err := s.life.Begin(); err != nil {
-		return nil, err
+		return Checked{}, err
 	}
 	defer s.life.Done()
 	var now time.Time
@@ -36,11 +44,11 @@ func (s *Service) CheckAgain(ctx context.Context, person authority.Person, id st
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return Checked{}, err
 	}
 	stored, err := models.FindOperation(s.db.Read(ctx), person.Workspace, id)
 	if err != nil {
-		return nil, err
+		return Checked{}, err
 	}
 	return s.reconcile(ctx, stored, now, true)
 }
@@ -58,7 +66,7 @@ func (s *Service) Settle(
 		if evidence == "" {
 			return api.Refuse(api.Invalid, "evidence_required", "Say what evidence you have, such as what you saw in the other system.")
 		}
-		if err := api.CheckText("The evidence", evidence, api.MaxNote); err != nil {
+		if err := api.CheckTyped("The evidence", evidence, api.MaxNote); err != nil {
 			return err
 		}
 		op.EndedBy, op.Note, op.Settlement = tx.Access.Member.Email, evidence, api.ByEvidence
@@ -88,10 +96,10 @@ func (tx transaction) unknownToSettle(id string) (*models.Operation, error) {
 }
 
 // reconcile looks for evidence about an unknown operation. began is the database's time from before it started looking.
-func (s *Service) reconcile(ctx context.Context, stored *models.Operation, began time.Time, asked bool) (*models.Operation, error) {
+func (s *Service) reconcile(ctx context.Context, stored *models.Operation, began time.Time, asked bool) (Checked, error) {
 	auth, e, err := s.reevaluateNow(ctx, stored)
 	if err != nil {
-		return nil, err
+		return Checked{}, err
 	}
 	var status *taskStatus
 	if stored.Answered == "" {
@@ -101,6 +109,10 @@ func (s *Service) reconcile(ctx context.Context, stored *models.Operation, began
 	if e.server == nil || e.destination == stored.Destination { // another server knows nothing of it
 		found = s.readBack(ctx, stored.Workspace, e)
 	}
+	evidence := found
+	if status != nil && (found == nil || status.lookUp.is(models.FoundUnfinished) && !found.is(models.FoundLanded)) {
+		evidence = status.lookUp // a task that still runs may yet land
+	}
 	reversal := reversalOf(e, stored.Result)
 	op, err := s.update(ctx, authority.Recorder(stored.Workspace), stored, 0, func(tx transaction, op *models.Operation) error {
 		tx.logLookUp(op, found)
@@ -108,23 +120,34 @@ func (s *Service) reconcile(ctx context.Context, stored *models.Operation, began
 		if err != nil || op.State != api.Unknown || op.Attempts != stored.Attempts || op.Answered != stored.Answered {
 			return err // what was found is older than what has happened since
 		}
-		evidence := found
-		if status != nil && (found == nil || status.lookUp.is(models.FoundUnfinished) && !found.is(models.FoundLanded)) {
-			evidence = status.lookUp // a task that still runs may yet land
-		}
 		return tx.settleByEvidence(op, e, evidence, began, reversal)
 	})
-	if err != nil || !resendable(op, e, began) || op.Resends >= maxResends && !asked {
-		return op, err
+	checked := Checked{Operation: op}
+	if evidence != nil {
+		checked.Finding = evidence.finding
 	}
+	if err != nil || !resendable(op, e, began) || op.Resends >= maxResends && !asked {
+		return checked, err
+	}
+	return s.sendAgain(ctx, stored, checked)
+}
+
+func (s *Service) sendAgain(ctx context.Context, stored *models.Operation, checked Checked) (Checked, error) {
 	resend := func(tx transaction, op *models.Operation, e *evaluation) (*attempt, error) {
+		checked.Held = "it no longer has the authority"
+		if reasons := tx.hold(op, e); reasons != nil {
+			checked.Held = reasons[0].Text
+		} else if !resendable(op, e, tx.Now) {
+			checked.Held = "it changed while it was being checked"
+		}
 		return tx.resend(op, e, s.node)
 	}
 	op, started, err := s.checkAndCommit(ctx, authority.System(stored.Workspace), stored, resend)
-	if err != nil || started == nil {
-		return op, err
+	checked.Operation = op
+	if err == nil && started != nil {
+		checked.Operation, checked.Resent, checked.Held = s.dispatch(ctx, started), true, ""
 	}
-	return s.dispatch(ctx, started), nil
+	return checked, err
 }
 
 // settleByEvidence settles an unknown operation if a read-back proves anything, and otherwise says when to look again.
@@ -161,10 +184,7 @@ func (tx transaction) settleByEvidence(op *models.Operation, e *evaluation, foun
 
 // resendable reports whether sending again cannot double the effect: the stored call carries its own id as the key.
 func resendable(op *models.Operation, e *evaluation, now time.Time) bool {
-	if op.State != api.Unknown || op.AgentExecuted || op.Answered != "" || op.NoResend || op.Task != "" || !now.Before(op.ExpiresAt) {
-		return false
-	}
-	if e.Entry == nil || e.Entry.KeyArgument == nil || e.destination != op.Destination {
+	if !op.OpenToResend(now) || e.Entry == nil || e.Entry.KeyArgument == nil || e.destination != op.Destination {
 		return false
 	}
 	key, _ := e.Arguments.Lookup(e.Entry.KeyArgument)

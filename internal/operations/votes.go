@@ -13,12 +13,16 @@ import (
 	"countersign/models"
 )
 
+// maxEventsSinceVote is far more than can come between the two clicks of a double click.
+const maxEventsSinceVote = 50
+
 // Review is a person's answer to one action, as a page showed it.
 type Review struct {
 	OperationID string
 	Digest      string // of what was shown; denying and revoking do not need it
 	Note        string
-	InBulk      bool // the page showed several calls
+	Reasons     []string // sentences that the page offered, which a denial puts before its note
+	InBulk      bool     // the page showed several calls
 	// Patience is how long to wait for a call that this approves, so as to return it with its outcome.
 	Patience time.Duration
 
@@ -29,8 +33,11 @@ type Review struct {
 // agent is still there. Approving twice is one vote.
 func (s *Service) Approve(ctx context.Context, person authority.Person, review Review) (*models.Operation, error) {
 	review.approves = true
-	return s.decideOn(ctx, person, review, func(tx transaction, access *authority.Access, op *models.Operation, e *evaluation) error {
-		if vote := op.VoteBy(access.Member.Email); vote != nil && vote.Digest == review.Digest {
+	var again bool
+	op, err := s.decideOn(ctx, person, review, func(tx transaction, access *authority.Access, op *models.Operation, e *evaluation) error {
+		vote := op.VoteBy(access.Member.Email)
+		again = vote != nil && vote.Digest == review.Digest
+		if again {
 			return nil
 		}
 		can := access.Can(op)
@@ -42,24 +49,45 @@ func (s *Service) Approve(ctx context.Context, person authority.Person, review R
 		}
 		return tx.vote(op, e, models.Vote{Member: access.Member.Email}, review.Note)
 	})
+	if err == nil && again {
+		err = s.refuseNewNote(ctx, op, person, strings.TrimSpace(review.Note))
+	}
+	return op, err
+}
+
+// refuseNewNote tells a second click from a second approval that has something more to say, which would be lost.
+func (s *Service) refuseNewNote(ctx context.Context, op *models.Operation, person authority.Person, note string) error {
+	if note == "" {
+		return nil
+	}
+	events, err := models.EventsOf(s.db.Read(ctx), op.Workspace, []*models.Operation{op}, maxEventsSinceVote)
+	recorded := slices.ContainsFunc(events, func(event *models.Event) bool {
+		return event.Kind == models.EventApproved && event.Author == person.Author() && event.Payload.Note == note
+	})
+	if err != nil || recorded {
+		return err
+	}
+	return api.Refuse(api.Conflict, "too_late", "You had already approved this action, so this note was not recorded.")
 }
 
 // Deny ends an unsent call. One denial outweighs any number of approvals, and its note reaches the agent.
+// Denying twice in the same words is one denial.
 func (s *Service) Deny(ctx context.Context, person authority.Person, review Review) (*models.Operation, error) {
+	note := strings.TrimSpace(strings.Join(review.Reasons, " ") + " " + strings.TrimSpace(review.Note))
 	return s.decideOn(ctx, person, review, func(tx transaction, access *authority.Access, op *models.Operation, _ *evaluation) error {
-		if op.State == api.Denied && op.EndedBy == access.Member.Email {
+		if op.State == api.Denied && op.EndedBy == access.Member.Email && op.Note == note {
 			return nil
 		}
 		tx.stopResends(access, op)
 		if err := permit(access, op, access.Can(op).Deny); err != nil {
 			return err
 		}
-		op.EndedBy, op.Note = access.Member.Email, review.Note
+		op.EndedBy, op.Note = access.Member.Email, note
 		reason := "denied by " + op.EndedBy
-		if review.Note != "" {
-			reason += ": " + review.Note
+		if note != "" {
+			reason += ": " + note
 		}
-		return tx.end(op, api.Denied, decide.DeniedByPerson, reason, reviewEvent(op, op.EndedBy, review.Note))
+		return tx.end(op, api.Denied, decide.DeniedByPerson, reason, reviewEvent(op, op.EndedBy, note))
 	})
 }
 
@@ -120,6 +148,8 @@ func permit(access *authority.Access, op *models.Operation, able bool) error {
 	switch {
 	case able:
 		return nil
+	case op.DeniedByPerson():
+		return api.Refuse(api.Conflict, "too_late", "This action was already decided: %s denied it. Your decision changed nothing.", op.EndedBy)
 	case !op.State.Unsent() && len(op.Reasons) > 0:
 		return api.Refuse(api.Conflict, "too_late",
 			"This action is already %s: %s. Your decision changed nothing.", op.State, strings.TrimRight(op.Reasons[0], "."))

@@ -62,7 +62,7 @@ if (document.getElementById("following")) {
     const note = old.querySelector("textarea");
     if (note?.value || note === focused) keepNote(note, main);
     old.replaceWith(main);
-    if (hadFocus) (focused.isConnected ? focused : main).focus({ preventScroll: true });
+    if (hadFocus) (focused.isConnected ? focused : (byId(focused.id) ?? main)).focus({ preventScroll: true });
     moved();
   };
 

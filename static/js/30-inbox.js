@@ -23,6 +23,21 @@ if (document.getElementById("queue")) {
   // A finger leaves before its tap becomes a click.
   document.documentElement.addEventListener("pointerleave", () => setTimeout(track, 300, null));
 
+  // When the row that has the focus goes, the focus moves to the next that is left or, after the last, to the one before.
+  let rowsByNearness = [];
+  const rememberFocus = () => {
+    const ids = [...document.querySelectorAll("#queue .item")].map((item) => item.id);
+    const at = ids.indexOf(document.activeElement.closest(".item")?.id);
+    rowsByNearness = at < 0 ? [] : [...ids.slice(at), ...ids.slice(0, at).reverse()];
+  };
+  const restoreFocus = () => {
+    if (rowsByNearness.length === 0) return;
+    const row = rowsByNearness.map(byId).find((item) => item && !item.inert);
+    rowsByNearness = [];
+    if (row?.contains(document.activeElement)) return;
+    ((row ?? document).querySelector(".item:not(.gone) .item-title") ?? document.querySelector("main")).focus({ preventScroll: held });
+  };
+
   const updateInPlace = (fresh) => {
     for (const item of document.querySelectorAll("#queue .item")) {
       item.inert = !fresh.getElementById(item.id);
@@ -35,6 +50,7 @@ if (document.getElementById("queue")) {
     }
     byId("queue-held").hidden = itemIds(document) === itemIds(fresh);
     document.title = fresh.title;
+    restoreFocus();
     document.dispatchEvent(new Event("countersign:changed"));
   };
 
@@ -43,12 +59,14 @@ if (document.getElementById("queue")) {
     byId("queue-lost").hidden = response.status === 200;
     held = Boolean(pointing());
     selected = boxes(":checked").map((box) => box.value);
+    rememberFocus();
     if (response.status !== 200 || held) event.preventDefault();
     if (response.status === 200 && held) updateInPlace(new DOMParser().parseFromString(text, "text/html"));
   });
   document.addEventListener("htmx:after:swap", () => {
     for (const box of boxes()) box.checked = selected.includes(box.value);
     byId("queue-held").hidden = true;
+    restoreFocus();
     document.dispatchEvent(new Event("countersign:changed"));
   });
   document.addEventListener("countersign:signal", refresh);

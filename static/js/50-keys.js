@@ -11,9 +11,13 @@ if (document.getElementById("shortcuts")) {
   });
 
   const currentItem = () => document.activeElement.closest(".item");
+  // A step is a row of a list, whose link takes the focus, or a whole call.
+  const steps = ".item:not(.gone), [data-step]";
   const step = (by) => {
-    const items = [...document.querySelectorAll(".item:not(.gone)")];
-    items[Math.max(0, items.indexOf(currentItem()) + by)]?.querySelector(".item-title").focus();
+    const all = [...document.querySelectorAll(steps)];
+    const next = all[Math.max(0, all.indexOf(document.activeElement.closest(steps)) + by)];
+    (next?.querySelector(".item-title") ?? next)?.focus();
+    if (next?.matches("[data-step]")) next.scrollIntoView({ block: "start" });
   };
   const towardsApprove = () => {
     one("[data-reading=unread] .read-on")?.click();
@@ -23,9 +27,9 @@ if (document.getElementById("shortcuts")) {
     j: () => step(1),
     k: () => step(-1),
     x: () => currentItem()?.querySelector("input")?.click(),
-    r: () => one(".item :checked")?.form.requestSubmit(),
+    r: () => one(".item-pick input")?.form.requestSubmit(),
     a: () => towardsApprove,
-    d: () => one("#decision [name=reason]")?.focus(),
+    d: () => one("[name=reason]")?.focus(),
     n: () => one("[data-key=n]")?.click(),
     i: () => one("[data-key=i]")?.click(),
     "?": () => one("#shortcuts").toggleAttribute("open"),

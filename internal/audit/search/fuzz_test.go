@@ -12,7 +12,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		query, err := Parse(text)
-		if err != nil || len(query.String()) > maxQueryBytes {
+		if err != nil || len(query.String()) > MaxQuery {
 			return
 		}
 		again, err := Parse(query.String())

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxQueryBytes = 2000
+	// MaxQuery is the length of the longest search, in characters.
+	MaxQuery = 2000
 	maxTerms      = 32
 )
 
@@ -84,8 +85,8 @@ var typographicQuotes = strings.NewReplacer("“", `"`, "”", `"`, "„", `"`)
 
 // Parse reads a query. Its error is a refusal that says what to write instead.
 func Parse(text string) (q Query, err error) {
-	if len(text) > maxQueryBytes {
-		return q, badQuery("The search is %d bytes long, and the limit is %d.", len(text), maxQueryBytes)
+	if length := utf8.RuneCountInString(text); length > MaxQuery {
+		return q, badQuery("The search is %d characters long, and the limit is %d.", length, MaxQuery)
 	}
 	if !utf8.ValidString(text) {
 		return q, badQuery("The search is not valid UTF-8.")
