@@ -121,7 +121,11 @@ func reviewByKeyboard(t *testing.T, b inBrowser) {
 	require.Contains(t, b.focused(), "Runs two.")
 	b.Press("k")
 	require.Contains(t, b.focused(), "Runs one.")
-	b.Press("a", browser.Tab)
+	for presses := 0; !strings.HasPrefix(b.focused(), "To approve"); presses++ {
+		require.Less(t, presses, 5, "a leads through what is unread, and then to the button")
+		b.Press("a")
+	}
+	b.Press(browser.Tab)
 	require.Equal(t, "Approve and run 2 calls", b.focused())
 	b.Press(browser.Enter)
 	b.WaitText("Of 2 calls, 2 happened.")

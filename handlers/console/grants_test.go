@@ -86,7 +86,7 @@ func TestRevokingAGrantSaysWhichCallsWaitAgainAndWhichIsStillSent(t *testing.T) 
 	o.setPaused("", true)
 	form := owner.Get(actionPath(first)+"/grant").Submit("Update the preview", "bound.0", "free")
 	requireInOrder(t, form.Text, "All agents are paused.", "covered 1 of 1 past call.", "1 other call in the inbox will go on waiting",
-		"goes on waiting within these bounds blocked")
+		"goes on waiting", "within these bounds")
 	require.Contains(t, form.Submit("Approve and create the grant").Text, "It is held while its agent is paused")
 	grants := owner.Get(inboxPath + "/grants")
 	require.Contains(t, grants.Text, "which revoking the grant leaves in place")

@@ -31,8 +31,17 @@ if (document.getElementById("following")) {
     moved();
   };
 
+  const element = (html) => document.createRange().createContextualFragment(html).firstElementChild;
+
+  // A page with no bar says in a toast that it is out of date.
+  const staleNotice = () => {
+    const toast = `<div class="toast" role="alert"><p id="decision-stale">This action has changed. <a href="">Reload</a></p></div>`;
+    if (!byId("decision-stale")) document.querySelector("main").append(element(toast));
+    return byId("decision-stale");
+  };
+
   const withdrawOffer = (call) => {
-    const notice = byId("decision-stale") ?? byId("page-stale");
+    const notice = staleNotice();
     notice.hidden = false;
     notice.tabIndex = -1;
     if (document.activeElement.matches(approving)) notice.focus();
@@ -49,10 +58,10 @@ if (document.getElementById("following")) {
   const keepNote = (note, main) => {
     const same = main.querySelector("textarea");
     if (same?.name && note.name && same.placeholder === note.placeholder) return same.replaceWith(note);
-    const kept = byId("unrecorded-note").content.cloneNode(true);
+    const kept = element(`<label class="panel panel-body reading field"><span>Your note, which was not recorded</span></label>`);
     note.removeAttribute("name");
     note.required = false;
-    kept.querySelector("label").append(note);
+    kept.append(note);
     main.prepend(kept);
   };
 
@@ -111,7 +120,7 @@ if (document.getElementById("following")) {
   // Reload keeps the note.
   const noteKey = () => `countersign-note ${location.pathname}`;
   document.addEventListener("click", ({ target }) => {
-    if (target.matches("#decision-stale a, #page-stale a")) sessionStorage.setItem(noteKey(), document.querySelector("textarea")?.value ?? "");
+    if (target.matches("#decision-stale a")) sessionStorage.setItem(noteKey(), document.querySelector("textarea")?.value ?? "");
   });
   const written = sessionStorage.getItem(noteKey());
   sessionStorage.removeItem(noteKey());

@@ -28,7 +28,7 @@ if (document.getElementById("shortcuts")) {
     k: () => step(-1),
     x: () => currentItem()?.querySelector("input")?.click(),
     r: () => one(".item-pick input")?.form.requestSubmit(),
-    a: () => towardsApprove,
+    a: towardsApprove,
     d: () => one("[name=reason]")?.focus(),
     n: () => one("[data-key=n]")?.click(),
     i: () => one("[data-key=i]")?.click(),
