@@ -20,75 +20,75 @@ type Bearer struct {
 	Auth *Snapshot
 }
 
-func (w Bearer) standing(ctx context.Context, s *Service, fresh bool) (Standing, error) {
-	return Standing{Auth: w.Auth, Bearer: w, workspace: w.Workspace}.standing(ctx, s, fresh)
+func (b Bearer) standing(ctx context.Context, s *Service, fresh bool) (Standing, error) {
+	return Standing{Auth: b.Auth, Bearer: b, workspace: b.Workspace}.standing(ctx, s, fresh)
 }
 
-func (w Bearer) Author() string { return AgentAuthor(w.Agent) }
+func (b Bearer) Author() string { return AgentAuthor(b.Agent) }
 
 func AgentAuthor(name string) string { return "agent:" + name }
 
 // UsableScopes lists what the credential holds or may request.
-func (w Bearer) UsableScopes() []string {
-	agent := w.Auth.Policy.Agent(w.Agent)
+func (b Bearer) UsableScopes() []string {
+	agent := b.Auth.Policy.Agent(b.Agent)
 	if agent == nil {
 		return nil
 	}
-	return assess.Narrow(slices.Concat(agent.Scopes, agent.MayRequest), w.Scopes)
+	return assess.Narrow(slices.Concat(agent.Scopes, agent.MayRequest), b.Scopes)
 }
 
 // MayUse reports whether a scope is among UsableScopes. Each answer asks, so it builds no list.
-func (w Bearer) MayUse(scope string) bool {
-	agent := w.Auth.Policy.Agent(w.Agent)
+func (b Bearer) MayUse(scope string) bool {
+	agent := b.Auth.Policy.Agent(b.Agent)
 	return agent != nil && (slices.Contains(agent.Scopes, scope) || slices.Contains(agent.MayRequest, scope)) &&
-		(w.Scopes == nil || slices.Contains(w.Scopes, scope))
+		(b.Scopes == nil || slices.Contains(b.Scopes, scope))
 }
 
 // Handles reports whether the credential may see and act on the arguments of an operation that it reaches.
-func (w Bearer) Handles(op *models.Operation) bool {
-	return op.CredentialID == w.ID || w.MayUse(op.Scope)
+func (b Bearer) Handles(op *models.Operation) bool {
+	return op.CredentialID == b.ID || b.MayUse(op.Scope)
 }
 
-func (w Bearer) MustHandle(op *models.Operation) error {
-	if !w.Handles(op) {
+func (b Bearer) MustHandle(op *models.Operation) error {
+	if !b.Handles(op) {
 		return api.Refuse(api.Forbidden, "missing_scope", "this token neither holds nor may request %s", op.Scope)
 	}
 	return nil
 }
 
 // Owns reports whether the credential reaches a record: its actor's or, if it was delegated, only its own.
-func (w Bearer) Owns(actor models.Actor, credentialID string) bool {
-	return actor == w.Actor && (!w.Delegated() || credentialID == w.ID)
+func (b Bearer) Owns(actor models.Actor, credentialID string) bool {
+	return actor == b.Actor && (!b.Delegated() || credentialID == b.ID)
 }
 
-func (w Bearer) Reaches(op *models.Operation) bool { return w.Owns(op.Actor, op.CredentialID) }
+func (b Bearer) Reaches(op *models.Operation) bool { return b.Owns(op.Actor, op.CredentialID) }
 
-func (w Bearer) ReachesRun(run *models.Run) bool {
+func (b Bearer) ReachesRun(run *models.Run) bool {
 	switch {
-	case run.Actor != w.Actor:
+	case run.Actor != b.Actor:
 		return false
-	case !w.Delegated():
+	case !b.Delegated():
 		return true
-	case w.RunID != "":
-		return run.ID == w.RunID
+	case b.RunID != "":
+		return run.ID == b.RunID
 	}
-	return run.Implicit && run.CredentialID == w.RootID()
+	return run.Implicit && run.CredentialID == b.RootID()
 }
 
 // OwnRows narrows a query on the actor's operations or notes to those that the credential reaches.
-func (w Bearer) OwnRows(db *gorm.DB) *gorm.DB {
-	if w.Delegated() {
-		return db.Where("credential_id = ?", w.ID)
+func (b Bearer) OwnRows(db *gorm.DB) *gorm.DB {
+	if b.Delegated() {
+		return db.Where("credential_id = ?", b.ID)
 	}
 	return db
 }
 
 // KeyHash names an idempotency key. Keys belong to the actor, and each kind of request has its own.
-func (w Bearer) KeyHash(kind, key string) []byte {
+func (b Bearer) KeyHash(kind, key string) []byte {
 	if key == "" {
 		return nil
 	}
-	hash := arguments.Sum([]byte(w.Agent), []byte(w.Member), []byte(kind), []byte(key))
+	hash := arguments.Sum([]byte(b.Agent), []byte(b.Member), []byte(kind), []byte(key))
 	return hash[:]
 }
 

@@ -65,7 +65,7 @@ func (s *Service) latestAt(ctx context.Context, row *models.Workspace) (*Snapsho
 	defer slot.loading.Unlock()
 	previous := slot.latest.Load()
 	if previous != nil && previous.Epoch > row.Epoch {
-		// The row was read a moment ago, or else the database has gone back in time, and nothing of the lost history is kept.
+		// Either the row is out of date, or the database was rolled back. In that case nothing of the old snapshot is reused.
 		var err error
 		if row, err = models.FindWorkspace(s.db.Read(ctx), row.Name); err != nil {
 			return nil, err

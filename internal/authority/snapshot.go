@@ -23,7 +23,7 @@ const maxRememberedCredentials = 1000
 type Snapshot struct {
 	Workspace string
 	Epoch     int64
-	loaded    time.Time // tells it from any other, even at the same epoch
+	loaded    time.Time // tells two snapshots apart, even at the same epoch
 	Version   int
 	Policy    *policy.Policy
 	// unreadable says why the stored policy cannot be used. The policy is then empty, and only the operator is let in.

@@ -150,7 +150,7 @@ func (tx Tx) RevokeChain(id, agent, author string) error {
 	return err
 }
 
-// RevokedSinceRead reports whether a credential has been revoked, unknown to the authority that it was read under.
+// RevokedSinceRead reports whether a credential has been revoked since it was read. Only a delegated one can be, within an epoch.
 func (tx Tx) RevokedSinceRead(credential *models.Credential) bool {
 	return credential.Delegated() && credential.RevokedAt == nil && tx.Revoked(credential.ID)
 }

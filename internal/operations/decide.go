@@ -41,7 +41,7 @@ func (s *Service) decideOn(ctx context.Context, person authority.Person, review 
 	if maySend {
 		defer s.life.Done()
 	}
-	// A tab that is closed right after the click takes no decision with it.
+	// Closing the tab right after the click must not lose the decision.
 	regardless, cancel := context.WithTimeout(context.WithoutCancel(ctx), decisionTimeout)
 	defer cancel()
 	d, err := s.storeDecision(regardless, person, review, maySend, do)

@@ -160,7 +160,7 @@ func (s *Service) OperationByKey(ctx context.Context, agent authority.Agent, key
 	return s.answer(who, op, notARetry), nil
 }
 
-// sharedReadTimeout stands in for the patience of the poll that reads for the others, since it may leave before they do.
+// sharedReadTimeout bounds a read that several polls share. It ignores the first poll's context, which may end before theirs.
 const sharedReadTimeout = time.Minute
 
 // answerKey is all that an answer to a poll depends on.

@@ -206,7 +206,7 @@ func (tx transaction) resend(op *models.Operation, e *evaluation, node string) (
 		op.Checks = max(op.Checks, op.Resends+1)
 		return tx.startAttempt(op, e, node)
 	}
-	op.NoResend = true // what was refused now is not tried again behind everyone's back
+	op.NoResend = true // or a later change of authority could send it with nobody asking
 	reasons := because(decide.NoAnswer, "it got no answer, and was not sent again: "+strings.Join(decide.Texts(decision.Reasons), "; "))
 	return nil, tx.move(op, api.Unknown, reasons, models.Event{Kind: models.EventReassessed})
 }

@@ -116,7 +116,7 @@ func (s *Service) Revoke(ctx context.Context, person authority.Person, review Re
 	})
 }
 
-// stopResends heeds a grantor's no that came too late for one attempt: there will be no other, even if that one never left.
+// stopResends handles a grantor's denial that came after the call was sent: it is not sent again, even if it never left.
 func (tx transaction) stopResends(access *authority.Access, op *models.Operation) {
 	if inDoubt(op) && !op.NoResend && slices.Contains(op.Grantors, access.Member.Email) {
 		op.NoResend = true

@@ -48,29 +48,29 @@ type exchange struct {
 	event    models.Event
 	// obstacles were found before the lock.
 	obstacles []decide.Reason
-	// then runs in the same commit, if it may pass.
+	// then runs in the same commit, unless the exchange is refused.
 	then func(authority.Tx) error
 }
 
 // admit decides and records in one commit, and returns the run that it joined. A refusal is recorded too.
-func (s *Service) admit(ctx context.Context, who authority.Bearer, p exchange) (runID string, err error) {
+func (s *Service) admit(ctx context.Context, who authority.Bearer, x exchange) (runID string, err error) {
 	var refusal error
-	needs := runs.Needs(who, p.runID)
-	needs.Bytes = len(p.event.Payload.Arguments) + len(p.event.Payload.Result)
+	needs := runs.Needs(who, x.runID)
+	needs.Bytes = len(x.event.Payload.Arguments) + len(x.event.Payload.Result)
 	err = s.authority.Commit(ctx, who, needs, func(tx authority.Tx) error {
-		run, err := runs.Tx{Tx: tx, Operations: s.operations}.RunFor(who, p.runID)
+		run, err := runs.Tx{Tx: tx, Operations: s.operations}.RunFor(who, x.runID)
 		if err != nil {
 			return err
 		}
-		event := p.event
+		event := x.event
 		runID, refusal = run.ID, nil
-		event.Author, event.Detail.Subject, event.Detail.PolicyVersion = who.Author(), p.server, tx.Auth.Version
-		for _, feature := range p.features {
-			if scope := scopeOf(tx.Auth, p.server, feature); scope != "" {
+		event.Author, event.Detail.Subject, event.Detail.PolicyVersion = who.Author(), x.server, tx.Auth.Version
+		for _, feature := range x.features {
+			if scope := scopeOf(tx.Auth, x.server, feature); scope != "" {
 				event.Detail.Scopes = append(event.Detail.Scopes, scope)
 			}
 		}
-		if reasons := obstaclesTo(tx, who, run, p); reasons != nil {
+		if reasons := obstaclesTo(tx, who, run, x); reasons != nil {
 			event.Kind = models.EventUseDenied
 			event.Detail.ReasonCodes, event.Payload.Reasons = decide.Codes(reasons), decide.Texts(reasons)
 			event.Payload.Arguments, event.Payload.Result = s.abridge(who, event.Payload.Arguments), s.abridge(who, event.Payload.Result)
@@ -78,8 +78,8 @@ func (s *Service) admit(ctx context.Context, who authority.Bearer, p exchange) (
 				"this is not permitted: %s", strings.Join(event.Payload.Reasons, "; "))
 		}
 		logExchange(tx, run, event)
-		if refusal == nil && p.then != nil {
-			return p.then(tx)
+		if refusal == nil && x.then != nil {
+			return x.then(tx)
 		}
 		return nil
 	})
@@ -93,13 +93,13 @@ func (s *Service) abridge(who authority.Bearer, payload []byte) []byte {
 	return arguments.Abridge(payload, s.quotas.BytesKept(who.Workspace, who.Agent, payload))
 }
 
-func obstaclesTo(tx authority.Tx, who authority.Bearer, run *models.Run, p exchange) []decide.Reason {
-	reasons := slices.Clone(p.obstacles)
+func obstaclesTo(tx authority.Tx, who authority.Bearer, run *models.Run, x exchange) []decide.Reason {
+	reasons := slices.Clone(x.obstacles)
 	add := func(code decide.Code, text string) { reasons = append(reasons, decide.Reason{Code: code, Text: text}) }
-	for _, feature := range p.features {
-		switch scope := scopeOf(tx.Auth, p.server, feature); {
+	for _, feature := range x.features {
+		switch scope := scopeOf(tx.Auth, x.server, feature); {
 		case scope == "":
-			add(decide.MissingScope, fmt.Sprintf("the workspace file does not expose %s on the server %s", feature, p.server))
+			add(decide.MissingScope, fmt.Sprintf("the workspace file does not expose %s on the server %s", feature, x.server))
 		case !holdsScope(who, scope):
 			add(decide.MissingScope, "missing scope: "+scope)
 		case len(run.Scopes) > 0 && !slices.Contains(run.Scopes, scope):

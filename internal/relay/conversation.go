@@ -71,43 +71,43 @@ func (c *Caller) Attend(call operations.Sending) *upstream.Caller {
 	}
 	op := *call.Operation
 	op.Arguments = call.Arguments
-	i := &conversation{
+	talk := &conversation{
 		service: c.service, caller: c, credential: call.Who.Credential, server: call.Server.Name, runID: op.RunID, op: &op,
 		deadline: call.Deadline,
 	}
-	return i.upstreamCaller(call.Who)
+	return talk.upstreamCaller(call.Who)
 }
 
-func (i *conversation) upstreamCaller(who authority.Bearer) *upstream.Caller {
-	open := i.caller.Capabilities.Where(func(name string) bool {
+func (c *conversation) upstreamCaller(who authority.Bearer) *upstream.Caller {
+	open := c.caller.Capabilities.Where(func(name string) bool {
 		feature := policy.Feature(name)
-		return feature != policy.Resources && feature != policy.Prompts && opens(who, i.server, feature)
+		return feature != policy.Resources && feature != policy.Prompts && opens(who, c.server, feature)
 	})
 	return &upstream.Caller{
-		Progress: i.caller.Progress, LogLevel: i.caller.LogLevel, Notify: i.caller.Notify, Capabilities: open, Ask: i.ask,
+		Progress: c.caller.Progress, LogLevel: c.caller.LogLevel, Notify: c.caller.Notify, Capabilities: open, Ask: c.ask,
 	}
 }
 
 // ask checks authority twice: before the agent sees the requests, and again before its responses leave.
-func (i *conversation) ask(ctx context.Context, requests rawjson.Object) (rawjson.Object, error) {
-	ctx, cancel := context.WithDeadlineCause(ctx, i.deadline, errors.New("the agent gave none in time"))
+func (c *conversation) ask(ctx context.Context, requests rawjson.Object) (rawjson.Object, error) {
+	ctx, cancel := context.WithDeadlineCause(ctx, c.deadline, errors.New("the agent gave none in time"))
 	defer cancel()
-	asked, err := i.exchangeOf(requests)
+	asked, err := c.exchangeOf(requests)
 	if err != nil {
 		return nil, err
 	}
-	responses, err := i.gather(ctx, asked, requests)
+	responses, err := c.gather(ctx, asked, requests)
 	if err != nil {
 		return nil, err
 	}
 	given := asked
-	given.event.Kind, given.event.Payload = models.EventInputGiven, models.EventPayload{Result: i.masked(responses.Bytes())}
-	return responses, i.admit(ctx, given)
+	given.event.Kind, given.event.Payload = models.EventInputGiven, models.EventPayload{Result: c.masked(responses.Bytes())}
+	return responses, c.admit(ctx, given)
 }
 
-func (i *conversation) exchangeOf(requests rawjson.Object) (exchange, error) {
-	p := exchange{
-		server: i.server, runID: i.runID, event: models.Event{
+func (c *conversation) exchangeOf(requests rawjson.Object) (exchange, error) {
+	x := exchange{
+		server: c.server, runID: c.runID, event: models.Event{
 			Kind: models.EventInputAsked, Payload: models.EventPayload{Arguments: requests.Bytes()},
 		},
 	}
@@ -115,48 +115,48 @@ func (i *conversation) exchangeOf(requests rawjson.Object) (exchange, error) {
 	for _, request := range requests {
 		method := rawjson.Split(request.Value).Text("method")
 		feature, known := inputFeatures[method]
-		if !known || !i.caller.Capabilities.Has(string(feature)) {
-			return p, fmt.Errorf("the agent's client does not take %.100q", method)
+		if !known || !c.caller.Capabilities.Has(string(feature)) {
+			return x, fmt.Errorf("the agent's client does not take %.100q", method)
 		}
 		if !slices.Contains(methods, method) {
-			methods, p.features = append(methods, method), append(p.features, feature)
+			methods, x.features = append(methods, method), append(x.features, feature)
 		}
 	}
-	p.event.Detail.Purpose = strings.Join(methods, ", ")
-	if i.op != nil {
-		p.event.Detail.Tool = i.op.Tool
+	x.event.Detail.Purpose = strings.Join(methods, ", ")
+	if c.op != nil {
+		x.event.Detail.Tool = c.op.Tool
 	}
-	p.event.Payload.Arguments = i.masked(p.event.Payload.Arguments)
-	return p, nil
+	x.event.Payload.Arguments = c.masked(x.event.Payload.Arguments)
+	return x, nil
 }
 
 // masked hides what the call's own mask does. These events are the run's, so whoever reads them knows of no operation.
-func (i *conversation) masked(payload []byte) []byte {
-	if i.op == nil {
+func (c *conversation) masked(payload []byte) []byte {
+	if c.op == nil {
 		return payload
 	}
-	return i.op.Masking().Result(payload, i.op.Arguments)
+	return c.op.Masking().Result(payload, c.op.Arguments)
 }
 
-func (i *conversation) gather(ctx context.Context, asked exchange, requests rawjson.Object) (rawjson.Object, error) {
+func (c *conversation) gather(ctx context.Context, asked exchange, requests rawjson.Object) (rawjson.Object, error) {
 	var given rawjson.Object
 	if len(requests) == 0 {
-		return nil, i.admit(ctx, asked)
+		return nil, c.admit(ctx, asked)
 	}
-	round := min(int(i.rounds.Add(1))-1, len(i.caller.Given))
-	if round < len(i.caller.Given) {
-		given = i.caller.Given[round].Where(requests.Has)
+	round := min(int(c.rounds.Add(1))-1, len(c.caller.Given))
+	if round < len(c.caller.Given) {
+		given = c.caller.Given[round].Where(requests.Has)
 	}
 	switch {
 	case len(outstanding(requests, given)) == 0:
-		return given, i.admit(ctx, asked)
-	case i.caller.Ask != nil:
-		return i.askCaller(ctx, asked, requests, given)
+		return given, c.admit(ctx, asked)
+	case c.caller.Ask != nil:
+		return c.askCaller(ctx, asked, requests, given)
 	}
-	if err := i.admit(ctx, asked); err != nil {
+	if err := c.admit(ctx, asked); err != nil {
 		return nil, err
 	}
-	i.unanswered.CompareAndSwap(nil, &Used{Needs: requests, Round: round})
+	c.unanswered.CompareAndSwap(nil, &Used{Needs: requests, Round: round})
 	return nil, errors.New("the agent has gone to fetch it")
 }
 
@@ -165,15 +165,15 @@ func outstanding(requests, responses rawjson.Object) rawjson.Object {
 }
 
 // admit checks and records a question or its answer. Input lets a tool's call go on, so that call must still be allowed too.
-func (i *conversation) admit(ctx context.Context, p exchange) error {
-	s := i.service
-	return s.authority.Prepare(ctx, authority.System(i.credential.Workspace), func(now authority.Standing) error {
-		credential, err := models.FindCredential(s.db.Read(ctx), i.credential.Workspace, i.credential.ID)
-		if err == nil && i.op != nil {
-			p.obstacles, err = s.operations.Objections(ctx, now.Auth, i.op)
+func (c *conversation) admit(ctx context.Context, x exchange) error {
+	s := c.service
+	return s.authority.Prepare(ctx, authority.System(c.credential.Workspace), func(now authority.Standing) error {
+		credential, err := models.FindCredential(s.db.Read(ctx), c.credential.Workspace, c.credential.ID)
+		if err == nil && c.op != nil {
+			x.obstacles, err = s.operations.Objections(ctx, now.Auth, c.op)
 		}
 		if err == nil {
-			_, err = s.admit(ctx, authority.Bearer{Credential: credential, Auth: now.Auth}, p)
+			_, err = s.admit(ctx, authority.Bearer{Credential: credential, Auth: now.Auth}, x)
 		}
 		return err
 	})

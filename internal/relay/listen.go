@@ -78,8 +78,8 @@ func (s *Service) Listen(ctx context.Context, agent authority.Agent, wanted Inte
 		revoked, stop = s.ledger.Watch(agent.Workspace(), ledger.RevocationTopic)
 		defer stop()
 	}
-	pulse := time.NewTicker(keepAliveEvery)
-	defer pulse.Stop()
+	ticker := time.NewTicker(keepAliveEvery)
+	defer ticker.Stop()
 
 	l := &listening{service: s, wanted: wanted, notices: make(chan upstream.Notice, maxQueuedNotices)}
 	defer l.watch(nil, nil)
@@ -94,7 +94,7 @@ func (s *Service) Listen(ctx context.Context, agent authority.Agent, wanted Inte
 		case <-authorityChanged:
 		case <-subscriptionsChanged:
 		case <-revoked:
-		case <-pulse.C:
+		case <-ticker.C:
 			to.KeepAlive()
 		case <-s.life.Draining.Done():
 			return nil

@@ -33,31 +33,31 @@ func questionOf(row *models.Question) *Question {
 }
 
 // askCaller hands a question to the caller and waits for the responses. It is a row, since they may come to another node.
-func (i *conversation) askCaller(ctx context.Context, asked exchange, requests, given rawjson.Object) (rawjson.Object, error) {
+func (c *conversation) askCaller(ctx context.Context, asked exchange, requests, given rawjson.Object) (rawjson.Object, error) {
 	row := &models.Question{
-		Workspace: i.credential.Workspace, ID: models.NewID("ask"), Actor: i.credential.Actor, CredentialID: i.credential.ID,
-		Server: i.server, Requests: requests.Bytes(), Responses: given.Bytes(), ExpiresAt: i.deadline,
+		Workspace: c.credential.Workspace, ID: models.NewID("ask"), Actor: c.credential.Actor, CredentialID: c.credential.ID,
+		Server: c.server, Requests: requests.Bytes(), Responses: given.Bytes(), ExpiresAt: c.deadline,
 	}
-	if i.op != nil {
-		row.OperationID = i.op.ID
+	if c.op != nil {
+		row.OperationID = c.op.ID
 	}
-	changed, stop := i.service.ledger.Watch(row.Workspace, row.ID)
+	changed, stop := c.service.ledger.Watch(row.Workspace, row.ID)
 	defer stop()
-	defer i.service.deleteQuestion(row)
+	defer c.service.deleteQuestion(row)
 	asked.then = func(tx authority.Tx) error { return tx.DB().Create(row).Error }
-	if err := i.admit(ctx, asked); err != nil {
+	if err := c.admit(ctx, asked); err != nil {
 		return nil, err
 	}
-	i.caller.Ask(questionOf(row))
+	c.caller.Ask(questionOf(row))
 	for {
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-i.service.life.Draining.Done():
+		case <-c.service.life.Draining.Done():
 			return nil, errors.New("this node stopped before the agent gave it")
 		}
-		switch now, err := models.FindQuestion(i.service.db.Read(ctx), row.Workspace, row.ID); {
+		switch now, err := models.FindQuestion(c.service.db.Read(ctx), row.Workspace, row.ID); {
 		case err != nil:
 			return nil, errors.New("the agent's response could not be read")
 		case now.Declined:

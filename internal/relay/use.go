@@ -80,11 +80,11 @@ func (s *Service) admitUse(
 		if scopeOf(who.Auth, use.Server, use.Feature) == "" {
 			return ErrNotExposed
 		}
-		p := exchange{server: use.Server, features: []policy.Feature{use.Feature}, runID: use.RunID, then: then, event: models.Event{
+		x := exchange{server: use.Server, features: []policy.Feature{use.Feature}, runID: use.RunID, then: then, event: models.Event{
 			Kind: models.EventUsed, Detail: models.EventDetail{Purpose: use.Method},
 			Payload: models.EventPayload{Arguments: use.Params.Bytes()},
 		}}
-		runID, err = s.admit(ctx, who, p)
+		runID, err = s.admit(ctx, who, x)
 		return err
 	})
 	if runID != "" && err != nil { // it was refused, and that was recorded
@@ -101,15 +101,15 @@ func (s *Service) relay(ctx context.Context, who authority.Bearer, runID string,
 	if err != nil {
 		return &Used{Unreachable: conn.Unreachable(err)}
 	}
-	i := &conversation{
+	talk := &conversation{
 		service: s, caller: use.Caller, credential: who.Credential, server: use.Server, runID: runID, deadline: time.Now().Add(useTimeout),
 	}
-	ctx, cancel := context.WithDeadline(ctx, i.deadline)
+	ctx, cancel := context.WithDeadline(ctx, talk.deadline)
 	defer cancel()
 	defer context.AfterFunc(s.life.Alive, cancel)()
-	switch outcome := client.Relay(ctx, use.Method, use.Params, i.upstreamCaller(who), settings.MaxResult); {
-	case i.unanswered.Load() != nil:
-		return i.unanswered.Load()
+	switch outcome := client.Relay(ctx, use.Method, use.Params, talk.upstreamCaller(who), settings.MaxResult); {
+	case talk.unanswered.Load() != nil:
+		return talk.unanswered.Load()
 	case outcome.RPCError != nil:
 		return &Used{Error: outcome.RPCError}
 	case outcome.Cut:

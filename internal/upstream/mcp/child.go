@@ -34,7 +34,7 @@ type stdioTransport struct {
 	delay     time.Duration // between the last start and the next
 	lastStart time.Time
 	failure   error // of the last start
-	heldBack  bool  // whether the last dial only repeated that failure
+	heldBack  bool  // whether the last connect only repeated that failure
 }
 
 func (t *stdioTransport) connect(ctx context.Context) (conn, error) {
