@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/dev/testkit/dbtest"
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/ledger"
 	"countersign/internal/ops/database"
 	"countersign/models"
@@ -294,6 +295,7 @@ func TestACommitInDoubtWakesItsWatchers(t *testing.T) {
 }
 
 func TestALockThatTimesOutIsWorthAnotherTry(t *testing.T) {
+	short.Skip(t, "waits out a timer of several seconds")
 	t.Parallel()
 	db := dbtest.New(t)
 	l, maintenance := start(t, db, "a"), db.Gorm.Begin()

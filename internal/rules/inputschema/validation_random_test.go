@@ -9,6 +9,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 
+	"countersign/internal/dev/testkit/short"
 	"countersign/internal/rules/arguments"
 )
 
@@ -64,6 +65,7 @@ func (m schemaMaker) value(depth int) string {
 }
 
 func TestVerdictsAreThoseOfTheLibraryAlone(t *testing.T) {
+	short.Skip(t, "compiles many random schemas")
 	t.Parallel()
 	m := schemaMaker{rand.New(rand.NewPCG(15, 1))}
 	verdicts := map[bool]int{}
