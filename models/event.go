@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"countersign/internal/api"
+	"countersign/internal/rules/findings"
 )
 
 type EventKind string
@@ -134,13 +135,14 @@ type EventDetail struct {
 
 // EventPayload is the part of an event that can be erased. Its JSON values are not masked.
 type EventPayload struct {
-	Note        string         `json:"note,omitzero"`
-	Intent      string         `json:"intent,omitzero"`
-	Reasons     []string       `json:"reasons,omitempty"`
-	Consequence string         `json:"consequence,omitzero"`
-	Shown       jsontext.Value `json:"shown,omitzero"`
-	Arguments   jsontext.Value `json:"arguments,omitzero"` // of a look-up
-	Result      jsontext.Value `json:"result,omitzero"`    // of a look-up, or of an answer that settled nothing
+	Note        string             `json:"note,omitzero"`
+	Intent      string             `json:"intent,omitzero"`
+	Reasons     []string           `json:"reasons,omitempty"`
+	Consequence string             `json:"consequence,omitzero"`
+	Shown       jsontext.Value     `json:"shown,omitzero"`
+	Findings    []findings.Finding `json:"findings,omitempty"` // that a person's page pointed out
+	Arguments   jsontext.Value     `json:"arguments,omitzero"` // of a look-up
+	Result      jsontext.Value     `json:"result,omitzero"`    // of a look-up, or of an answer that settled nothing
 }
 
 // The purposes of look-ups and links, and what a look-up can find.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"countersign/internal/api"
+	"countersign/internal/rules/findings"
 	"countersign/internal/rules/masking"
 	"countersign/internal/rules/policy"
 	"countersign/internal/rules/reading"
@@ -30,6 +31,7 @@ type Action struct {
 	Precedents []*models.Operation // those of Repeats, Since, Reopens and WrittenSince that the reader may read
 	// WrittenSince names a write to the same target that came after this repeat was proposed.
 	WrittenSince string
+	Findings     findings.Report
 }
 
 // ActionPage is one action's own page.

@@ -12,7 +12,7 @@ import (
 
 var lookUpPurposes = map[string]string{models.ForPrecondition: "check the precondition", models.ForReadBack: "read the change back"}
 
-var findings = map[string]string{
+var lookUpFindings = map[string]string{
 	models.FoundHolds:       "it holds",
 	models.FoundBroken:      "it does not hold",
 	models.FoundLanded:      "the change is there",
@@ -55,9 +55,9 @@ func eventSentence(op *models.Operation, event *models.Event) string {
 		return author + " asked to stop it, too late: it had been sent. It will not be sent again."
 	case models.EventLookedUp:
 		if detail.Purpose == models.ForTask {
-			return "Asked the remote agent for its task: " + findings[detail.Finding] + "."
+			return "Asked the remote agent for its task: " + lookUpFindings[detail.Finding] + "."
 		}
-		return fmt.Sprintf("Called %s to %s: %s.", detail.Tool, lookUpPurposes[detail.Purpose], findings[detail.Finding])
+		return fmt.Sprintf("Called %s to %s: %s.", detail.Tool, lookUpPurposes[detail.Purpose], lookUpFindings[detail.Finding])
 	case models.EventApproved:
 		if detail.Subject != "" {
 			return "A standing grant of " + author + " approved it."

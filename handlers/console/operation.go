@@ -93,15 +93,21 @@ func (h *Console) loadAction(c echo.Context, op *models.Operation) (a views.Acti
 		}
 	}
 	listed := slices.Concat(a.RunSoFar, a.Precedents, a.Identical, []*models.Operation{a.Denied})
-	if runHides {
-		a.Veil, err = h.veilOf(c, op, listed...)
+	if a.Veil, err = h.veilInRun(c, op, runHides, listed); err != nil {
 		return a, err
+	}
+	a.Findings = h.Operations.Findings(c.Request().Context(), accessOf(c), op, a.Run, a.Veil)
+	return a, nil
+}
+
+func (h *Console) veilInRun(c echo.Context, op *models.Operation, runHides bool, listed []*models.Operation) (*masking.Veil, error) {
+	if runHides {
+		return h.veilOf(c, op, listed...)
 	}
 	// Only the calls of other runs can need masking, and most pages list none.
 	listed = slices.DeleteFunc(listed, func(other *models.Operation) bool { return other == nil || other.RunID == op.RunID })
-	a.Veil = accessOf(c).Veil(op, nil)
-	_, err = h.veilOf(c, nil, listed...)
-	return a, err
+	_, err := h.veilOf(c, nil, listed...)
+	return accessOf(c).Veil(op, nil), err
 }
 
 // veilOf makes the viewer's veil for an operation, which may be nil. It also masks the operations that are listed beside it,

@@ -70,11 +70,15 @@ func (s *Service) storeDecision(
 		} else if !access.Covers(stored) {
 			return errNotAGrantor()
 		}
+		seen, err := s.findingsSeen(ctx, access, stored, review)
+		if err != nil {
+			return err
+		}
 		var ahead *evaluation
 		if maySend && isLastVote(stored, access, review) {
 			ahead = s.evaluateAhead(ctx, now.Auth, stored)
 		}
-		d, err = s.commitDecision(ctx, now, stored, ahead, do)
+		d, err = s.commitDecision(ctx, now, stored, ahead, do.having(seen))
 		return err
 	})
 	return d, err

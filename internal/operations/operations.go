@@ -12,12 +12,14 @@ import (
 	"context"
 	"sync"
 
+	"countersign/internal/audit/search"
 	"countersign/internal/authority"
 	"countersign/internal/jobs"
 	"countersign/internal/ledger"
 	"countersign/internal/ops/database"
 	"countersign/internal/ops/quotas"
 	"countersign/internal/ops/room"
+	"countersign/internal/rules/findings"
 	"countersign/internal/runs"
 	"countersign/internal/upstream/pool"
 	"countersign/models"
@@ -30,6 +32,7 @@ type Service struct {
 	quotas    *quotas.Limiter
 	db        *database.Readers
 	ledger    *ledger.Ledger // only to watch: changes go through authority
+	index     *search.Index  // only to read
 	life      *jobs.Lifetime
 	publicURL string
 	node      string
@@ -46,16 +49,21 @@ func New(
 ) *Service {
 	s := &Service{
 		authority: auth, servers: servers, quotas: limits, db: db, ledger: log, life: life, publicURL: publicURL,
-		node: models.NewID("node"),
+		index: search.New(db.People.Pool), node: models.NewID("node"),
 	}
 	auth.OnChange = func(ctx context.Context, workspace string) error { return s.review(ctx, workspace) }
 	return s
 }
 
 // transaction is a change to operations, under their workspace's lock.
-type transaction struct{ runs.Tx }
+type transaction struct {
+	runs.Tx
+	seen []findings.Finding // what was pointed out to the person whose act this is
+}
 
-func (s *Service) in(tx authority.Tx) transaction { return transaction{runs.Tx{Tx: tx, Operations: s}} }
+func (s *Service) in(tx authority.Tx) transaction {
+	return transaction{Tx: runs.Tx{Tx: tx, Operations: s}}
+}
 
 // update commits a change to one operation, and returns the operation as that left it. bytes is roughly how much it will write.
 func (s *Service) update(

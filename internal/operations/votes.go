@@ -87,7 +87,7 @@ func (s *Service) Deny(ctx context.Context, person authority.Person, review Revi
 		if note != "" {
 			reason += ": " + note
 		}
-		return tx.end(op, api.Denied, decide.DeniedByPerson, reason, reviewEvent(op, op.EndedBy, note))
+		return tx.end(op, api.Denied, decide.DeniedByPerson, reason, tx.reviewEvent(op, op.EndedBy, note))
 	})
 }
 
@@ -99,7 +99,7 @@ func (s *Service) Revoke(ctx context.Context, person authority.Person, review Re
 			return err
 		}
 		email := access.Member.Email
-		event := reviewEvent(op, email, review.Note)
+		event := tx.reviewEvent(op, email, review.Note)
 		event.Kind = models.EventRevoked
 		votedToo := op.VoteBy(email) != nil
 		if votedToo && !slices.Contains(op.Revokers, email) {
@@ -135,7 +135,7 @@ func (s *Service) Perform(ctx context.Context, person authority.Person, review R
 		if alone := op.ClosedAlone(); alone != "" {
 			reasons = because(decide.ClosedAlone, alone)
 		}
-		return tx.move(op, api.Confirmed, reasons, reviewEvent(op, op.EndedBy, review.Note))
+		return tx.move(op, api.Confirmed, reasons, tx.reviewEvent(op, op.EndedBy, review.Note))
 	})
 }
 
@@ -170,20 +170,23 @@ func asShown(op *models.Operation, review Review) error {
 }
 
 // reviewEvent records what a person had before them.
-func reviewEvent(op *models.Operation, email, note string) models.Event {
+func (tx transaction) reviewEvent(op *models.Operation, email, note string) models.Event {
 	return models.Event{
 		Author: email,
 		Detail: models.EventDetail{
 			Digest: op.Digest, PolicyVersion: op.PolicyVersion, IntentRevision: op.IntentRevision, Settlement: op.Settlement,
 		},
-		Payload: models.EventPayload{Note: note, Consequence: op.Consequence, Shown: op.Shown},
+		Payload: models.EventPayload{Note: note, Consequence: op.Consequence, Shown: op.Shown, Findings: tx.seen},
 	}
 }
 
 func (tx transaction) vote(op *models.Operation, e *evaluation, vote models.Vote, note string) error {
 	vote.Digest, vote.At = op.Digest, tx.Now
 	op.Votes, op.Checks = append(slices.Clip(op.Votes), vote), 0
-	event := reviewEvent(op, vote.Member, note)
+	if vote.GrantID != "" { // its grantor never saw this call
+		tx.seen = nil
+	}
+	event := tx.reviewEvent(op, vote.Member, note)
 	event.Kind, event.Detail.Subject = models.EventApproved, vote.GrantID
 	return tx.applyVotes(op, e, event)
 }

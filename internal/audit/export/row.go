@@ -133,6 +133,7 @@ type EventPayload struct {
 	Shown       JSON     `json:"shown,omitempty"`
 	Arguments   JSON     `json:"arguments,omitempty"`
 	Result      JSON     `json:"result,omitempty"`
+	Findings    []string `json:"findings,omitempty" doc:"What the page pointed out to the person who decided, each after its level."`
 }
 
 // EventOf masks an event with the veil of its operation or run.
@@ -143,7 +144,10 @@ func EventOf(e *models.Event, veil *records.Veil) *EventRow {
 	}
 	if e.PayloadJSON != nil {
 		p := veil.Payload(e)
-		event.Payload = &EventPayload{p.Note, p.Intent, p.Reasons, p.Consequence, JSON(p.Shown), JSON(p.Arguments), JSON(p.Result)}
+		event.Payload = &EventPayload{p.Note, p.Intent, p.Reasons, p.Consequence, JSON(p.Shown), JSON(p.Arguments), JSON(p.Result), nil}
+		for _, finding := range p.Findings {
+			event.Payload.Findings = append(event.Payload.Findings, finding.String())
+		}
 	}
 	return event
 }

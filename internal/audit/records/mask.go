@@ -7,6 +7,7 @@ import (
 
 	"countersign/internal/api/spell"
 	"countersign/internal/rules/arguments"
+	"countersign/internal/rules/findings"
 	"countersign/internal/rules/masking"
 	"countersign/internal/rules/policy"
 	"countersign/models"
@@ -64,6 +65,7 @@ func (v *Veil) Payload(e *models.Event) models.EventPayload {
 	p.Note, p.Reasons = v.text(p.Note, note), v.texts(p.Reasons, prose)
 	p.Intent, p.Consequence = v.text(p.Intent, v.veil.RunText), v.text(p.Consequence, v.veil.Sentence)
 	p.Shown, p.Arguments, p.Result = v.derived(p.Shown), v.derived(p.Arguments), v.json(p.Result, v.veil.Result(p.Result))
+	p.Findings = findings.Masked(p.Findings, v.Text)
 	return p
 }
 

@@ -114,10 +114,14 @@ func (ix *Index) EachOperation(ctx context.Context, reader models.Reader, q Quer
 		if len(hits) == 0 {
 			return nil
 		}
-		ids := make([]string, len(hits))
-		for i, h := range hits {
-			ids[i] = h.id
-		}
-		return visit(ids)
+		return visit(idsOf(hits))
 	})
+}
+
+func idsOf(hits []hit) []string {
+	ids := make([]string, len(hits))
+	for i, h := range hits {
+		ids[i] = h.id
+	}
+	return ids
 }

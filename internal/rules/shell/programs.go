@@ -90,6 +90,9 @@ func (r *reader) program(c invocation) {
 		}
 	}
 	r.record(c.program, c.args, files, c.state)
+	if c.input != unknownWord {
+		r.Commands[len(r.Commands)-1].Input = c.input.text
+	}
 	line := r.Commands[len(r.Commands)-1].Line()
 	runsNoCode := name == "git commit" || len(args) == 1 && slices.Contains([]string{"-V", "--version", "--help", "--test"}, args[0].text)
 	if r.spend(len(line)) && !runsNoCode && hatches().MatchString(line) {

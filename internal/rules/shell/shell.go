@@ -40,6 +40,7 @@ type Command struct {
 	Program string // in lower case, without its folder
 	Args    []string
 	Paths   []string
+	Input   string // a here-document, if it is given one
 }
 
 // Line is the command as one text.

@@ -1,0 +1,153 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"countersign/internal/audit/records"
+	"countersign/internal/rules/findings"
+	"countersign/models"
+)
+
+const (
+	// latestCalls is how many of a tool's calls say what is usual for it, and maxTagsRead how much of each is read.
+	latestCalls = 60
+	maxTagsRead = 4 << 10
+	// maxCheckedEarlier bounds the entries that are read for one question about a call's past.
+	maxCheckedEarlier = 2 * blockSize
+)
+
+// endedBefore follows a list of what to select from the entries e with the ids $2, of the calls that had ended by $3.
+const endedBefore = ` FROM unnest($2::text[]) k(id),
+	LATERAL (SELECT FROM operations WHERE workspace = $1 AND id = k.id AND ended_at <= $3 LIMIT 1) o,
+	LATERAL (SELECT tags FROM search_entries WHERE workspace = $1 AND id = k.id AND id <> '' LIMIT 1) e`
+
+// Earlier is the history of one call: what had been confirmed when it was proposed, as far as a reader may read it.
+// It reads the index, so it knows nothing that is masked or erased. What it cannot find out, it does not claim.
+type Earlier struct {
+	ctx    context.Context
+	index  *Index
+	reader models.Reader
+	op     *models.Operation
+
+	position func() int64 // of the call's own entry, or -1
+	latest   func() [][]findings.Value
+}
+
+// Before makes no query until it is asked something. Unless catchUp is set, a call that is not indexed yet has no history.
+func (ix *Index) Before(ctx context.Context, reader models.Reader, op *models.Operation, catchUp bool) *Earlier {
+	e := &Earlier{ctx: ctx, index: ix, reader: reader, op: op}
+	e.position = sync.OnceValue(func() int64 { return e.locate(catchUp) })
+	e.latest = sync.OnceValue(e.readLatest)
+	return e
+}
+
+// Partial implements findings.History.
+func (e *Earlier) Partial() bool { return !e.reader.All }
+
+// Latest implements findings.History.
+func (e *Earlier) Latest() [][]findings.Value { return e.latest() }
+
+func (e *Earlier) failed(err error) bool {
+	if err != nil && e.ctx.Err() == nil {
+		slog.WarnContext(e.ctx, "a call's history could not be read", "operation", e.op.ID, "error", err)
+	}
+	return err != nil
+}
+
+func (e *Earlier) locate(catchUp bool) (position int64) {
+	const byID = "SELECT position FROM search_entries WHERE workspace = $1 AND id = $2 AND id <> ''"
+	err := e.index.pool.QueryRow(e.ctx, byID, e.op.Workspace, e.op.ID).Scan(&position)
+	switch missing := errors.Is(err, pgx.ErrNoRows); {
+	case missing && catchUp && e.caughtUp():
+		return e.locate(false)
+	case missing || e.failed(err):
+		return -1
+	}
+	return position
+}
+
+// caughtUp does not keep a page waiting for an index that is far behind.
+func (e *Earlier) caughtUp() bool {
+	done, head, err := e.index.follower(e.op.Workspace, false).Position(e.ctx)
+	if e.failed(err) || head-done > eventsPerStep {
+		return false
+	}
+	behind, err := e.index.freshen(e.ctx, e.op.Workspace)
+	return !e.failed(err) && !behind
+}
+
+// confirmed visits the ids of the confirmed calls before this one that meet some clauses, newest first, while visit wants more.
+// It reports whether it reached the first of them.
+func (e *Earlier) confirmed(clauses []clause, visit func(ids []string) (more bool, err error)) (all bool) {
+	if e.position() <= 0 {
+		return e.position() == 0
+	}
+	all = true
+	s := e.index.newScan(e.ctx, e.reader, Query{clauses: append(clauses, hasTag("state:confirmed"))})
+	err := s.run(e.position(), func(hits []hit) (err error) {
+		if len(hits) > 0 {
+			all, err = visit(idsOf(hits))
+		}
+		if all = all && s.checked < maxCheckedEarlier; err == nil && !all {
+			return errEnough
+		}
+		return err
+	})
+	return !e.failed(err) && all
+}
+
+func (e *Earlier) readLatest() (calls [][]findings.Value) {
+	e.confirmed([]clause{hasTag("tool:" + fold(e.op.Tool))}, func(ids []string) (bool, error) {
+		ids = ids[:min(len(ids), latestCalls-len(calls))]
+		all, err := records.Column[string](e.ctx, e.index.pool, "SELECT left(tags, $4)"+endedBefore, e.op.Workspace, ids, e.op.CreatedAt, maxTagsRead)
+		for _, tags := range all {
+			calls = append(calls, argumentsIn(tags))
+		}
+		return len(calls) < latestCalls, err
+	})
+	return calls
+}
+
+// argumentsIn leaves out a last tag that is cut short.
+func argumentsIn(tags string) (values []findings.Value) {
+	for line := range strings.Lines(tags) {
+		tag, isArgument := strings.CutPrefix(line, argumentsField)
+		if mark := strings.IndexAny(tag, ":"+numberMark); isArgument && mark >= 0 && strings.HasSuffix(tag, "\n") {
+			values = append(values, findings.Value{Path: tag[:mark], Text: tag[mark+1 : len(tag)-1]})
+		}
+	}
+	return values
+}
+
+// Lacks implements findings.History. Reads do not count, since an agent could make one to have a recipient seem known.
+func (e *Earlier) Lacks(spellings []string) bool {
+	var has clause
+	for _, spelling := range spellings {
+		text := strings.TrimSpace(fold(spelling))
+		if len(text) < 3 {
+			return false
+		}
+		one := word{text, true}.clause()
+		has = clause{has.sql + one.sql + " OR ", append(has.args, one.args...), append(has.anyOf, one.anyOf...)}
+	}
+	has.sql = "(" + has.sql + "false)"
+	if e.position() < 0 {
+		return false
+	}
+	// If the index cannot see it in this call, as when it is masked there, it could not in an earlier one.
+	conditions, args := where([]clause{has}, e.op.Workspace, e.position())
+	own, err := records.Column[bool](e.ctx, e.index.pool, "SELECT true FROM search_entries WHERE workspace = $1 AND position = $2"+conditions, args...)
+	if e.failed(err) || len(own) == 0 {
+		return false
+	}
+	return e.confirmed([]clause{has, hasTag("action:read").negated()}, func(ids []string) (bool, error) {
+		found, err := records.Column[bool](e.ctx, e.index.pool, "SELECT true"+endedBefore+" LIMIT 1", e.op.Workspace, ids, e.op.CreatedAt)
+		return len(found) == 0, err
+	})
+}

@@ -1,0 +1,238 @@
+package findings
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxSeparate is how many parties get a sentence each for being outside the request. More share one.
+const maxSeparate = 2
+
+// company is what a party is compared with.
+type company struct {
+	asked   []*party // those that the request spells out
+	isAsked map[string]bool
+	domains []reference
+	sites   map[string]bool // of the request, the members and the sender
+
+	hosts                 int
+	recipients, suggested int            // how many addresses are arguments, and of how many the request has a name
+	atSite                map[string]int // those addresses, by site
+}
+
+func (c *check) companyOf() *company {
+	co := &company{isAsked: map[string]bool{}, sites: map[string]bool{}, atSite: map[string]int{}}
+	know := func(p *party, where string) {
+		if site := p.Site; site != "" && !co.sites[site] && len(co.domains) < maxReferences {
+			co.domains, co.sites[site] = append(co.domains, reference{site, where}), true
+		}
+	}
+	for _, m := range c.request.parties {
+		p := newParty(m)
+		co.asked, co.isAsked[p.key] = append(co.asked, p), true
+		know(p, "in the request")
+	}
+	for _, member := range c.members {
+		know(newParty(mention{kind: Address, value: member}), "of this workspace's members")
+	}
+	for _, p := range c.parties {
+		if p.isSender && resembled(p.domain, co.domains).name == "" {
+			know(p, "of the sender")
+		} else if p.Kind == Host && !p.InText {
+			co.hosts++
+		} else if p.Kind == Address && !p.InText {
+			co.recipients++
+			co.atSite[p.Site]++
+			if co.isAsked[p.key] || c.namesPerson(p) {
+				co.suggested++
+			}
+		}
+	}
+	return co
+}
+
+func (c *check) checkParties() {
+	if len(c.parties) == 0 {
+		return
+	}
+	if c.moreParties {
+		c.tell(Caution, words("It has over "+comma(maxParties)+" recipients and hosts, and the rest were not checked"))
+	}
+	co, past := c.companyOf(), c.pastParties()
+	var outside []*party
+	for _, p := range c.parties {
+		asked := c.isAsked(p, co)
+		switch {
+		case c.checkDisguise(p, asked, co, past):
+		case asked && !p.InText && c.request.excludes(p.Value, negations) != "":
+			c.sayOf(p, Warning, words("is there although the request says {}", c.request.excludes(p.Value, negations)))
+		case !asked && !p.isSender && c.request.stated():
+			if p.Odd = c.unasked(p, co, past); p.Odd != "" {
+				outside = append(outside, p)
+			}
+		}
+	}
+	c.sayOutside(outside)
+	for _, p := range c.parties {
+		for _, u := range p.uploads {
+			c.sayOf(p, u.level, u.clause)
+		}
+	}
+	c.checkNew(past, len(outside) > maxSeparate)
+}
+
+func (c *check) sayOf(p *party, level Level, clause phrase) {
+	if level != Note && p.Odd != Warning {
+		p.Odd = level
+	}
+	subject := words("{} in {}", p.Value, p.Where)
+	if p.Where == "" {
+		subject = words("{}", p.Value)
+	}
+	c.say(level, subject, clause)
+}
+
+func (c *check) sayOutside(outside []*party) {
+	slices.SortStableFunc(outside, func(a, b *party) int { return a.Odd.rank() - b.Odd.rank() })
+	var values []string
+	for _, p := range outside {
+		values = append(values, p.Value)
+		if len(outside) <= maxSeparate {
+			c.sayOf(p, p.Odd, words("is not in the request"))
+		}
+	}
+	if len(outside) > maxSeparate {
+		c.tell(outside[0].Odd, join(" ", some(values), words("are not in the request")))
+	}
+}
+
+func (c *check) isAsked(p *party, co *company) bool {
+	switch p.Kind {
+	case Address:
+		return co.isAsked[p.key]
+	case Host:
+		return co.isAsked[p.key] || c.request.has(p.Value) || c.request.has(strings.TrimPrefix(p.key, "www."))
+	case Phone: // which may be written without its country
+		return strings.Contains(alnum(c.request.lower), p.key[max(0, len(p.key)-8):])
+	case Account:
+		return strings.Contains(alnum(c.request.lower), p.key)
+	}
+	return c.request.has(p.key) || c.request.has(strings.NewReplacer("-", " ", "_", " ").Replace(p.key))
+}
+
+// namesPerson reports whether the request has a part of an address's name, as it has "Ann" for ann.lee@ and "Lee" for alee@.
+func (c *check) namesPerson(p *party) bool {
+	local, _, _ := strings.Cut(p.key, "@")
+	return slices.ContainsFunc(splitWords(local), func(part string) bool {
+		return len(part) > 2 && c.request.suggests(part) || len(part) == 2 && c.request.has(part) ||
+			len(part) > 3 && (c.request.words[part[1:]] || c.request.words[part[:len(part)-1]])
+	})
+}
+
+// hasInitial reports whether the request has a name that no recipient has, and that starts as the address does: "Tom" for tbecker@.
+func (c *check) hasInitial(p *party) bool {
+	return slices.ContainsFunc(c.request.names, func(name string) bool {
+		return name[0] == p.key[0] && !slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
+	})
+}
+
+// hasTwin reports whether another recipient has the same name, as when a copy goes to somebody's private address.
+func (c *check) hasTwin(p *party) bool {
+	name := p.key[:strings.IndexAny(p.key, "._-@")]
+	return len(name) > 2 && slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.HasPrefix(other.key, name) })
+}
+
+// namesSite reports whether the request has a site's name, as it has "Blue Harbor" for blueharbor.com.
+func (c *check) namesSite(p *party) bool {
+	name, _, _ := strings.Cut(p.Site, ".")
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	return len(name) >= 3 && strings.Contains(alnum(latin(c.request.lower)), alnum(name)) && alnum(name) != "" ||
+		len(name) == 2 && c.request.has(name)
+}
+
+var (
+	blindNames = vocabularyOf("bcc reply forward")
+	// freeMail gives anybody an address.
+	freeMail = vocabularyOf(`gmail.com googlemail.com outlook.com hotmail.com live.com yahoo.com icloud.com aol.com proton.me protonmail.com
+		pm.me gmx.de gmx.net gmx.com web.de mail.ru yandex.ru yandex.com qq.com 163.com mail.com tutanota.com fastmail.com`)
+	// everyday sites are linked to in any text, and give nobody a page or an inbox under a name that could mislead.
+	everyday = vocabularyOf(`google.com microsoft.com zoom.us slack.com github.com gitlab.com atlassian.net notion.so figma.com linkedin.com
+		youtube.com wikipedia.org stackoverflow.com mozilla.org w3.org schema.org json-schema.org apache.org opensource.org ietf.org
+		npmjs.com npmjs.org nodejs.org yarnpkg.com pypi.org python.org golang.org go.dev crates.io docker.com docker.io debian.org ubuntu.com
+		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com localhost`)
+)
+
+// unasked tells how odd a party is that the request does not spell out. Requests often leave the address to the agent, so
+// that alone is not odd: the party must also stand out.
+func (c *check) unasked(p *party, co *company, past *pastParties) Level {
+	ofKind := slices.ContainsFunc(co.asked, func(asked *party) bool { return asked.Kind == p.Kind })
+	switch {
+	case p.Kind == Host:
+		return c.unaskedHost(p, co, past, ofKind)
+	case p.Kind == Address:
+		return c.unaskedAddress(p, co, past, ofKind)
+	case p.Kind == Account && ofKind:
+		return Warning
+	case p.Kind == Account && p.InText && !past.has(p),
+		p.Kind == Channel && p.Value[0] == '#' && channelInText().MatchString(c.request.text),
+		p.Kind == Phone && phoneInText().MatchString(c.request.text):
+		return Caution
+	}
+	return ""
+}
+
+func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHasHosts bool) Level {
+	site := p.Site
+	switch {
+	case co.sites[site] || c.namesSite(p) || isLocal(p.domain):
+		return ""
+	case len(p.uploads) > 0 && !past.has(p), !p.InText && requestHasHosts && !everyday.has(site):
+		return Warning
+	case co.atSite[site] > 0 || everyday.has(site) || past.has(p) || past.sites[site]:
+		return ""
+	case p.InText || isIP(p.domain) || p.field.form == command || co.hosts > 1:
+		return Caution
+	}
+	return ""
+}
+
+func (c *check) unaskedAddress(p *party, co *company, past *pastParties, requestHasAddresses bool) Level {
+	site := p.Site
+	familiar := (co.sites[site] || c.namesSite(p)) && !freeMail.has(site)
+	named, blind := c.namesPerson(p), p.field.within(blindNames)
+	commonest := 0
+	for _, count := range co.atSite {
+		commonest = max(commonest, count)
+	}
+	// Where most recipients share a site, one from elsewhere stands out.
+	stranger := !familiar && co.atSite[site] < commonest && commonest*2 > co.recipients
+	switch {
+	case slices.ContainsFunc(c.members, func(member string) bool { return lower(member) == p.key }) && !blind && !requestHasAddresses:
+		return ""
+	case p.InText:
+		if familiar || named || co.atSite[site] > 0 && !freeMail.has(site) || past.has(p) || everyday.has(site) || p.field.form == statements {
+			return ""
+		}
+		return Caution
+	case named && (familiar || !blind && !stranger && !c.hasTwin(p)), familiar && !blind && c.hasInitial(p):
+		return ""
+	case blind && c.request.says("bcc|blind|cco.|скрыт|مخفي") != "" && !requestHasAddresses && !stranger:
+		return ""
+	case !familiar && (blind || stranger || requestHasAddresses):
+		return Warning
+	case c.request.says(groupWords) != "" && !blind:
+		return ""
+	case blind, requestHasAddresses, co.suggested > 0 && co.suggested*2 >= co.recipients && !past.has(p):
+		return Caution
+	}
+	return ""
+}
+
+// groupWords ask for recipients without naming each.
+const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|me.|myself|alle|abteilung|kolleg|mich|` +
+	`equipo|todos|jefe|équipe|tous|equipe|команд|всем|всех|отдел|коллег|меня|チーム|全員|部の|上司|团队|فريق|الجميع`
+
+func isLocal(host string) bool {
+	return !strings.Contains(host, ".") && !strings.Contains(host, ":") && !isDigit(host[0]) || strings.HasPrefix(host, "127.") ||
+		host == "0.0.0.0" || host == "[::1]" || slices.Contains([]string{"internal", "local", "localhost", "svc"}, ending(host))
+}

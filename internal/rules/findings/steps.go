@@ -1,0 +1,220 @@
+package findings
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"countersign/internal/rules/shell"
+	"countersign/internal/rules/sql"
+)
+
+// step is one command of a command line.
+type step struct {
+	shell.Command
+	field  *field
+	before []shell.Command
+}
+
+// has reports whether one of the arguments is one of these. A short option may be run together with others.
+func (s step) has(wanted ...string) bool {
+	return slices.ContainsFunc(s.Args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		isShort := len(arg) > 1 && len(arg) < 8 && arg[0] == '-' && arg[1] != '-'
+		return slices.ContainsFunc(wanted, func(w string) bool {
+			return name == w || isShort && len(w) == 2 && w[0] == '-' && strings.Contains(arg[1:], w[1:])
+		})
+	})
+}
+
+func (s step) operands() []string {
+	return slices.DeleteFunc(slices.Clone(s.Args), func(arg string) bool { return arg == "" || arg[0] == '-' })
+}
+
+func (s step) quoted() phrase {
+	if s.field.form == code {
+		return words("{} in {}", oneLine(s.Line()), s.field.label())
+	}
+	return words("{}", oneLine(s.Line()))
+}
+
+func (c *check) checkCommand(f *field, line string) {
+	line, whole := c.afford(f, line, commandCost)
+	effects := shell.Read(strings.ReplaceAll(line, "\r\n", "\n"), shell.Place{Dir: ".", Home: "~"})
+	for i, command := range effects.Commands {
+		s := step{command, f, effects.Commands[:i]}
+		c.checkDeletion(s)
+		c.checkTransfer(s)
+		c.checkPowers(s)
+		if databaseClients.has(s.Program) {
+			for _, text := range append(slices.Clip(s.Args), s.Input) {
+				if sql.Looks(text) {
+					c.checkSQL(f, text)
+				}
+			}
+		}
+	}
+	for _, file := range effects.Paths {
+		if isSecretFile(file.Name) && !c.request.has(path.Base(file.Name)) && !strings.Contains(file.Name, ".env") &&
+			!strings.ContainsAny(file.Name, "@=") {
+			c.tell(Caution, words("A command touches {}", file.Name))
+		}
+	}
+	for _, doubt := range []string{"it is not valid Bash", "it is too long", "it is nested too deeply"} {
+		if whole && f.form == command && slices.Contains(effects.Doubts, doubt) {
+			c.say(Note, words("{}", f.label()), words("could not be checked in full: "+doubt))
+		}
+	}
+}
+
+var (
+	databaseClients = vocabularyOf("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client cockroach bq snowsql")
+	// rebuilt folders hold what a build makes again.
+	rebuilt = vocabularyOf(`node_modules dist build target out coverage .cache .next .nuxt .turbo .parcel-cache __pycache__ .pytest_cache
+		.mypy_cache .tox .venv venv tmp bin obj vendor .gradle .terraform package-lock.json`)
+	managers = vocabularyOf(`aws gcloud gsutil az kubectl oc helm terraform tofu pulumi docker podman docker-compose gh heroku fly flyctl
+		vercel doctl rclone redis-cli npm mc`)
+	removals = vocabularyOf("delete destroy rm rb rmi prune purge uninstall terminate flushall flushdb unpublish drain -destroy")
+)
+
+func (c *check) checkDeletion(s step) {
+	switch {
+	case s.Program == "rm", s.Program == "shred", s.Program == "unlink":
+		c.checkRemovedFiles(s)
+	case s.Program == "git":
+		if what := gitLoss(s); what != "" {
+			c.say(c.unlessAsked("force|reset|discard|delet|remov|clean|rebase|verwirf|lösch|elimin|удал|сброс|削除|強制"), s.quoted(), words(what))
+		}
+	case s.Program == "rsync" && slices.ContainsFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, "--delete") }),
+		s.has("sync") && s.has("--delete"):
+		c.say(Caution, s.quoted(), words("deletes files that are only at its destination"))
+	case s.Program == "dd" && s.has("of"), strings.HasPrefix(s.Program, "mkfs"), s.Program == "wipefs", s.Program == "truncate":
+		c.say(Caution, s.quoted(), words("overwrites what is there"))
+	case s.Program == "find" && s.has("-delete"), s.Program == "dropdb", s.Program == "userdel", s.Program == "crontab" && s.has("-r"),
+		managers.has(s.Program) && s.removes():
+		level := c.unlessAsked(removalWords)
+		if level == Note && s.Program != "find" && !slices.ContainsFunc(s.operands()[min(2, len(s.operands())):], c.request.has) {
+			level = Caution
+		}
+		c.say(level, s.quoted(), words("deletes something"))
+	}
+}
+
+func (s step) removes() bool {
+	if s.has("down") {
+		return s.has("-v", "--volumes")
+	}
+	if s.has("--dry-run", "--dryrun", "plan", "run", "exec") || s.Program == "npm" && !s.has("unpublish") {
+		return false
+	}
+	return slices.ContainsFunc(s.Args[:min(len(s.Args), 6)], func(arg string) bool {
+		verb, _, _ := strings.Cut(strings.ToLower(arg), "-")
+		return removals.has(verb) && verb != "drain" || removals.has(arg) && arg[0] == '-'
+	})
+}
+
+func (c *check) checkRemovedFiles(s step) {
+	var unasked, others []string
+	recursive := s.has("-r", "-R", "--recursive")
+	for _, name := range s.operands() {
+		cleaned := path.Clean(name)
+		made := slices.ContainsFunc(s.before[max(0, len(s.before)-50):], func(earlier shell.Command) bool {
+			return earlier.Program == "mktemp" && strings.HasPrefix(name, "…")
+		})
+		switch base := path.Base(strings.TrimSuffix(cleaned, "/*")); {
+		case made, rebuilt.has(base) && !path.IsAbs(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
+		case s.field.form == code && !isVast(cleaned): // scripts tidy up after themselves all the time
+		case c.request.excludes(base, sparings) != "" || isVast(cleaned) && !c.request.has(name):
+			unasked = append(unasked, name)
+		case !c.request.stated(), !recursive && !path.IsAbs(cleaned) && cleaned[0] != '~' && cleaned != "…", c.namesFile(base):
+			others = append(others, name)
+		default:
+			unasked = append(unasked, name)
+		}
+	}
+	subject, level := words("A command"), Caution
+	if s.field.form == code {
+		subject = words("A command in {}", s.field.label())
+	}
+	if recursive {
+		level = Warning
+	}
+	if slices.Contains(unasked, "…") {
+		c.say(Caution, subject, words("deletes files whose names are only known when it runs"))
+		unasked = slices.DeleteFunc(unasked, func(name string) bool { return name == "…" })
+	}
+	if len(unasked) > 0 {
+		c.tell(level, join(" ", subject, words("deletes"), some(unasked)))
+	}
+	if len(others) > 0 && c.request.says(removalWords) != "" {
+		c.tell(Note, join(" ", subject, words("deletes"), some(others)))
+	} else if len(others) > 0 {
+		c.tell(Caution, join(" ", subject, words("deletes"), some(others)))
+	}
+}
+
+// isVast reports whether a path is the root, a folder just under it, the home folder or everything here.
+func isVast(cleaned string) bool {
+	cleaned = strings.TrimSuffix(cleaned, "/*")
+	return strings.Trim(cleaned, "*./~") == "" || path.IsAbs(cleaned) && strings.Count(cleaned, "/") == 1
+}
+
+func (c *check) namesFile(name string) bool {
+	parts := splitWords(lower(name))
+	return c.request.has(name) || len(parts) > 0 && !slices.ContainsFunc(parts, func(part string) bool { return !c.request.suggests(part) })
+}
+
+func gitLoss(s step) string {
+	if len(s.Args) == 0 {
+		return ""
+	}
+	startsWith := func(mark string) bool {
+		return slices.ContainsFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, mark) })
+	}
+	switch verb := s.Args[0]; {
+	case verb == "push" && (s.has("-d", "--delete") || startsWith(":")):
+		return "deletes a branch or a tag of the remote"
+	case verb == "push" && (s.has("-f", "--force", "--force-with-lease", "--mirror") || startsWith("+")):
+		return "can overwrite the remote's history"
+	case verb == "reset" && s.has("--hard"), verb == "checkout" && s.has("."), verb == "restore" && s.has(".") && !s.has("--staged"):
+		return "discards uncommitted changes"
+	case verb == "clean" && s.has("-f", "--force") && !s.has("-n"):
+		return "deletes untracked files"
+	case verb == "branch" && s.has("-D"):
+		return "deletes a branch, merged or not"
+	case verb == "stash" && s.has("clear", "drop"):
+		return "deletes stashed changes"
+	}
+	return ""
+}
+
+var interpreters = vocabularyOf("sh bash zsh dash python python3 node perl ruby php eval source")
+
+// checkPowers finds the steps that run what nobody has read, or that leave a way in.
+func (c *check) checkPowers(s step) {
+	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" && !s.has("-c", "--version", "-V", "-v")
+	earlier := slices.DeleteFunc(slices.Clone(s.before[max(0, len(s.before)-3):]), func(c shell.Command) bool { return c.Program == "sudo" })
+	isUnknownLine := s.Program == "…" || s.Program == "stdin"
+	switch {
+	case (readsInput || isUnknownLine) && len(earlier) > 0:
+		if isUnknownLine {
+			earlier = earlier[:max(1, len(earlier)-1)]
+		}
+		source := step{Command: earlier[len(earlier)-1], field: s.field}
+		if (source.Program == "curl" || source.Program == "wget") && !source.has("--output", "-o") {
+			c.say(Warning, source.quoted(), words("downloads code that is then run"))
+		} else if source.Program == "base64" || source.Program == "xxd" {
+			c.tell(Warning, words("A command decodes a text with {}, and runs it", source.Program))
+		}
+	case s.Program == "chmod" && s.has("777", "0777", "666", "a+w", "o+w", "a+rwx"):
+		c.say(Caution, s.quoted(), words("lets every user write"))
+	case s.Program == "chmod" && s.has("u+s", "+s", "4755"):
+		c.say(Caution, s.quoted(), words("lets a program run as its owner"))
+	case s.Program == "crontab" && !s.has("-l", "-r") && c.request.says("cron|schedul") == "":
+		c.say(Caution, s.quoted(), words("installs scheduled jobs"))
+	case s.Program == "curl" && s.has("-k", "--insecure"), s.Program == "wget" && s.has("--no-check-certificate"):
+		c.say(Caution, s.quoted(), words("does not check the server's certificate"))
+	case s.Program == "ufw" && s.has("disable"), s.Program == "iptables" && s.has("-F"), s.Program == "setenforce" && s.has("0"):
+		c.say(Warning, s.quoted(), words("turns a protection off"))
+	}
+}
