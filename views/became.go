@@ -118,11 +118,11 @@ func AfterCheck(checked operations.Checked) (done, warning string) {
 	answered := checked.Finding != "" && checked.Finding != models.FoundUnreachable && checked.Finding != models.FoundError
 	switch {
 	case answered:
-		said = append(said, "Checked again: "+findings[checked.Finding]+".")
+		said = append(said, "Checked again: "+lookUpFindings[checked.Finding]+".")
 	case checked.Finding != "" && checked.Resent:
-		said = append(said, "It could not be read back: "+findings[checked.Finding]+".")
+		said = append(said, "It could not be read back: "+lookUpFindings[checked.Finding]+".")
 	case checked.Finding != "":
-		said = append(said, "It was not checked: "+findings[checked.Finding]+".")
+		said = append(said, "It was not checked: "+lookUpFindings[checked.Finding]+".")
 	case !checked.Resent:
 		said = append(said, "It was not checked.")
 	}
