@@ -89,7 +89,7 @@ func whatBecameOf(access *authority.Access, op *models.Operation, veil *masking.
 func whyItStillWaits(access *authority.Access, op *models.Operation) string {
 	switch {
 	case op.VoteBy(access.Member.Email) != nil:
-		return "It has " + voteTally(op) + ", and is sent once it has all."
+		return "It has " + voteTally(op) + ", and waits for the rest."
 	case op.ShownBefore != nil:
 		return "It was not sent: its target changed after it was shown. Review it as it is now."
 	}

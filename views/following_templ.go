@@ -292,7 +292,7 @@ func FollowedPart(f Following) templ.Component {
 	})
 }
 
-// pausedNote stands after the buttons of a long page, where its banners are out of sight. It shows while there is one.
+// pausedNote stands by the buttons of a long page, whose banners are out of sight. Script repeats them in it.
 func pausedNote() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -310,7 +310,7 @@ func pausedNote() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p class=\"while-paused muted\">A pause is in force: a paused agent's call is held once it is approved, and sent on Resume.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p id=\"paused-note\" class=\"banner warn\" hidden></p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

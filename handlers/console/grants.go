@@ -75,7 +75,7 @@ func (h *Console) revokeGrant(c echo.Context) error {
 		message += " " + english.Plural(waiting, "call that it had approved now needs", "calls that it had approved now need") + " a person."
 	}
 	if firstCallUnsent(grant, calls) {
-		return h.warn(c, path, message+" The call that it was made from keeps its own approval, and will still be sent. "+
+		return h.warn(c, path, message+" The call that it was made from keeps its own approval, and is still to be sent. "+
 			"To stop that, open the call and press Revoke.")
 	}
 	return h.done(c, path, message)

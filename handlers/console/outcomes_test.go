@@ -142,6 +142,13 @@ func TestASecondTabIsToldThatTheCallWasDecidedAndKeepsItsNote(t *testing.T) {
 	tab.Submit("Approve and run", "note", "First.")
 	require.Contains(t, tab.Submit("Approve and run", "note", "First.").Text, "Your approval is recorded.", "a double click")
 	requireInOrder(t, tab.Submit("Approve and run", "note", "Second.").Text, "already approved", "Second.")
+
+	sent := o.block("ops.run", `{"job":"sent"}`)
+	tab = owner.Get(actionPath(sent))
+	o.ops.Fail("run", 1, toolserver.DropAfter)
+	o.Approve(stack.Finance, sent)
+	o.agent.Await(sent, api.Unknown)
+	requireInOrder(t, tab.Submit("Deny", "note", "Stop.").Text, "came too late, but it will not be sent again.", "Stop.")
 }
 
 func TestOnlyAProposalAboutTheSameThingFollowsADenial(t *testing.T) {

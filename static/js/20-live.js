@@ -1,6 +1,6 @@
 
 // The server signals that something may have changed, and each page then reads what it needs. A browser allows only
-// a few connections to one host, so tabs share a stream where they can.
+// a few connections to one host, so tabs share a stream where they can. Where they cannot, only those in view have one.
 {
   const url = document.querySelector("[data-live]")?.dataset.live;
   if (url) {
@@ -13,8 +13,11 @@
     tabs.onmessage = ({ data }) => hear(data);
 
     const reopenAfter = 5000;
+    let stream;
     const listen = () => {
-      const stream = new EventSource(url);
+      stream?.close();
+      if (!navigator.locks && document.hidden) return null;
+      stream = new EventSource(url);
       stream.onmessage = () => tell("signal");
       stream.onerror = () => {
         tell("lost");
@@ -22,7 +25,11 @@
       };
       return new Promise(() => {}); // the lock is this tab's until it closes
     };
-    if (navigator.locks) navigator.locks.request(url, listen);
-    else listen();
+    if (navigator.locks) {
+      navigator.locks.request(url, listen);
+    } else {
+      document.addEventListener("visibilitychange", listen);
+      listen();
+    }
   }
 }

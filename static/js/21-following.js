@@ -22,12 +22,22 @@ if (document.getElementById("following")) {
     document.dispatchEvent(new Event("countersign:changed"));
   };
 
+  const repeatPauses = () => {
+    const note = byId("paused-note");
+    if (!note) return;
+    const pauses = [...document.querySelectorAll(".banner.pause strong")].map((pause) => pause.textContent.trim());
+    note.textContent = pauses.length > 0 ? `${pauses.join(" ")} Approved calls are held until Resume.` : "";
+    note.hidden = pauses.length === 0;
+  };
+  repeatPauses();
+
   const showPauses = (shown, fresh) => {
     if (shown.dataset.pauses === fresh.dataset.pauses) return;
     if (shown.contains(document.activeElement)) document.querySelector("main").focus({ preventScroll: true });
     for (const banner of shown.querySelectorAll(".banner")) banner.remove();
     shown.prepend(...fresh.querySelectorAll(".banner"));
     shown.dataset.pauses = fresh.dataset.pauses;
+    repeatPauses();
     moved();
   };
 
