@@ -52,7 +52,7 @@ func pausesFollow(t *testing.T, b inBrowser) {
 	}
 	b.open(reviewPath(id))
 	b.setPaused("", true)
-	b.WaitText("All agents are paused. The agent reader is paused. Approved calls are held until Resume.")
+	b.WaitText("All agents are paused. Approved calls are held until Resume.")
 	b.Click("Resume all agents")
 	b.Click("Approve and run")
 	b.WaitText("Of 1 call, 1 happened.")
