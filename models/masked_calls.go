@@ -1,10 +1,13 @@
 package models
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 	"gorm.io/gorm"
 
+	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/masking"
 )
 
@@ -72,5 +75,22 @@ func FindRunAndWhetherItHides(db *gorm.DB, workspace, id string) (run *Run, hide
 
 // Masking says what to hide of an operation from its readers.
 func (o *Operation) Masking() masking.Mask {
-	return masking.Mask{Paths: masking.Paths(o.Mask), AtAnyDepth: o.Decision == Deny, Late: o.MaskedLate}
+	return masking.Mask{Paths: masking.Paths(o.Mask), AtAnyDepth: o.Decision == Deny, Late: o.MaskedLate || o.ForGrantors != nil}
+}
+
+// MaskingForGrantors says what to hide of an operation even from those who decide it.
+func (o *Operation) MaskingForGrantors() masking.Mask {
+	return masking.Mask{Paths: masking.Paths(masking.WithoutPaths(o.Mask, masking.Paths(o.ForGrantors))), ShowSecrets: true, Late: o.MaskedLate}
+}
+
+// Hide masks some paths for everyone. Nothing is ever unmasked.
+func (o *Operation) Hide(paths []arguments.Path) {
+	o.Mask, o.ForGrantors = masking.AddPaths(o.Mask, paths), masking.WithoutPaths(o.ForGrantors, paths)
+}
+
+// HideFromReaders masks some paths for all but the grantors, who must see what an agent may have put there.
+func (o *Operation) HideFromReaders(paths []arguments.Path) {
+	known := len(o.Mask)
+	o.Mask = masking.AddPaths(o.Mask, paths)
+	o.ForGrantors = append(slices.Clip(o.ForGrantors), o.Mask[known:]...)
 }

@@ -54,13 +54,3 @@ func UnerasedCalls(db *gorm.DB, workspace string) iter.Seq2[CallOutline, error] 
 		}
 	}
 }
-
-const erasedOriginalsSQL = `SELECT DISTINCT tool FROM operations
-	WHERE workspace = ? AND (id = ? OR run_id = ? AND created_at < ? AND ` + HasMask + `) AND state = 'confirmed' AND salt IS NULL`
-
-// ErasedOriginals names the tools of the erased calls that an operation may have reversed: the one that it names, and the
-// earlier masked ones of its run.
-func ErasedOriginals(db *gorm.DB, op *Operation) (tools []string, err error) {
-	err = db.Raw(erasedOriginalsSQL, op.Workspace, op.Reverses, op.RunID, op.CreatedAt).Scan(&tools).Error
-	return tools, err
-}

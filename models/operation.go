@@ -64,9 +64,10 @@ type Lifecycle struct {
 	Digest         string     `json:"digest,omitzero"`      // what an approval covers; set once one is needed
 	AgentExecuted  bool       `json:"agent_executed,omitzero"`
 	Mask           [][]string `json:"mask,omitempty"`
-	MaskedLate     bool       `json:"masked_late,omitzero"`  // Mask grew after its summary was written
-	HoldsSecret    bool       `json:"holds_secret,omitzero"` // its arguments have a secret outside Mask
-	Via            []Delegate `json:"via,omitempty"`         // for a delegated credential: the chain, from the root down to it
+	ForGrantors    [][]string `json:"for_grantors,omitempty"` // the paths of Mask that its grantors see while it waits
+	MaskedLate     bool       `json:"masked_late,omitzero"`   // Mask grew after its summary was written
+	HoldsSecret    bool       `json:"holds_secret,omitzero"`  // its arguments have a secret outside Mask
+	Via            []Delegate `json:"via,omitempty"`          // for a delegated credential: the chain, from the root down to it
 	Keyed          bool       `json:"keyed,omitzero"`
 	RunNamed       bool       `json:"run_named,omitzero"`
 	Charged        bool       `json:"charged,omitzero"` // counts against a limit

@@ -230,3 +230,15 @@ func TestTheNamesOfTokensAreErasedFromARecordOfFormat1(t *testing.T) {
 	require.Empty(t, stores(s, ann))
 	must(s, "verify")
 }
+
+func TestAnEmptyWordDoesNotWidenAnErasure(t *testing.T) {
+	t.Parallel()
+	s := startShop(t)
+	id := s.agent.Propose("shop.write", `{"email":"ann@example.org"}`).ID
+	for _, words := range [][]string{{""}, {" "}, {"-q", ""}, {`""`}, {"args.email:"}, {"target:"}, {`args.email:""`}, {"--agent", ""}} {
+		result := command(s.Stack, append([]string{"erase", "--tool", "shop.write"}, words...)...)
+		require.False(t, s.Operation(id).Erased, "%q: %s", words, result.out)
+		require.NotContains(t, result.out, "1 operation", words)
+	}
+	require.Contains(t, command(s.Stack, "erase", "--tool", "shop.write", "").err, "a word to erase by is empty")
+}

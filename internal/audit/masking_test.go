@@ -139,6 +139,24 @@ func (s *shop) plantInReversals() {
 	}
 }
 
+// Nothing ties these calls to an original.
+func (s *shop) plantInStrayReversals() {
+	offered := func(route string) (run, arguments string) {
+		earlier, run := s.agent.OpenRun(`{}`)
+		return run, string(s.charge(earlier, s.plant(route), route).Reversal.Arguments)
+	}
+	_, misspelt := offered("a misspelt reversal")
+	require.Equal(s.T, api.Denied, s.agent.Propose("shop.refnd", misspelt).State)
+
+	run, orphan := offered("the reversal of an erased call")
+	s.post("/runs/"+run+"/finish", `{}`)
+	must(s.Stack, "erase", "--run", run)
+	refund := s.agent.Propose("shop.refund", orphan)
+	page := s.SignIn(stack.Owner).Get("/w/acme/operations/" + refund.ID)
+	require.NotContains(s.T, page.Text, masking.Masked, "whoever decides sees where the money goes")
+	s.approve(refund.ID, "")
+}
+
 func (s *shop) plantInCallsThatComeToNothing() {
 	for _, tool := range []string{"shop.chrage", "shpo.charge", "charge", "shop.pay_now"} {
 		reply := s.agent.Propose(tool, fmt.Sprintf(`{"card":%q,"memo":"a misspelt call"}`, s.plant("the misspelt tool "+tool)))
@@ -158,6 +176,7 @@ func TestAMaskedValueShowsNowhere(t *testing.T) {
 	s := startShop(t)
 	run := s.plantInTheRunsTexts()
 	s.plantInReversals()
+	s.plantInStrayReversals()
 	s.plantInCallsThatComeToNothing()
 
 	read := s.assertNoneIsFound(s.Stack)

@@ -96,9 +96,10 @@ func (a *Access) mustOwn(doing string) error {
 // Mask says what to hide of an operation from this person. While a call waits, its grantors see what it holds under
 // secret-looking names and inside texts, so that an agent cannot hide anything there.
 func (a *Access) Mask(op *models.Operation) masking.Mask {
-	mask := op.Masking()
-	mask.ShowSecrets = a.Can(op).Perform
-	return mask
+	if a.Can(op).Perform {
+		return op.MaskingForGrantors()
+	}
+	return op.Masking()
 }
 
 // Veil lays that mask over an operation. The values of its run may be nil.

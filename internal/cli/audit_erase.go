@@ -126,6 +126,9 @@ func (c *eraseCommand) sumUp(e *env, count erasureCount) error {
 
 // exactQuery refuses what a search would guess at. Ann Lee as two words would also take "Ann Smith and Bruce Lee".
 func (f SearchFlags) exactQuery() (search.Query, error) {
+	if f.Query != nil && namesNothing(*f.Query) || slices.ContainsFunc(f.Words, namesNothing) {
+		return search.Query{}, errors.New("a word to erase by is empty, as when a script's variable is not set; nothing was erased")
+	}
 	arguments := f.Words
 	f.Words = nil
 	words := 0
@@ -151,6 +154,12 @@ func (f SearchFlags) exactQuery() (search.Query, error) {
 			`or -q "Ann Lee" for records that hold both words anywhere, or erase each word by itself`)
 	}
 	return query, err
+}
+
+// namesNothing is true of a text that a search would pass over, leaving the filters beside it to take more than was meant.
+func namesNothing(text string) bool {
+	q, err := search.Parse(text)
+	return err == nil && len(q.Terms) == 0 && len(q.Hints) == 0
 }
 
 // termsOfArgument puts back the quotation marks that the shell took from "Ann Lee" or args.name:"Ann Lee".

@@ -17,7 +17,7 @@ import (
 // command must not narrow an export or aim an erasure.
 type SearchFlags struct {
 	Words    []string `arg:"" optional:"" help:"Words and filters, as on the history page."`
-	Query    string   `short:"q" env:"-" help:"The same, as one text."`
+	Query    *string  `short:"q" env:"-" help:"The same, as one text."`
 	Tool     *string  `env:"-" help:"Only calls of this tool."`
 	State    *string  `env:"-" help:"Only calls in these states, separated by commas."`
 	Agent    *string  `env:"-" help:"Only calls by this agent."`
@@ -31,7 +31,10 @@ type SearchFlags struct {
 }
 
 func (f SearchFlags) query() (search.Query, error) {
-	parts := append([]string{f.Query}, f.Words...)
+	parts := f.Words
+	if f.Query != nil {
+		parts = append([]string{*f.Query}, f.Words...)
+	}
 	values := map[string]*string{
 		"tool": f.Tool, "state": f.State, "agent": f.Agent, "for": f.For, "approver": f.Approver, "scope": f.Scope, "target": f.Target,
 		"run": f.RunID, "after": f.After, "before": f.Before,

@@ -11,7 +11,6 @@ import (
 	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/assess"
 	"countersign/internal/rules/decide"
-	"countersign/internal/rules/masking"
 	"countersign/internal/rules/policy"
 	"countersign/models"
 )
@@ -88,7 +87,7 @@ func (s *Service) reevaluate(ctx context.Context, auth *authority.Snapshot, op *
 	if err != nil {
 		return nil, err
 	}
-	call := assess.Call{Tool: op.Tool, Arguments: args, Stored: true, Mask: masking.Paths(op.Mask), OperationID: op.ID}
+	call := assess.Call{Tool: op.Tool, Arguments: args, Stored: true, Mask: op.MaskingForGrantors().Paths, OperationID: op.ID}
 	if op.RunNamed {
 		call.RunID = op.RunID
 	}

@@ -47,7 +47,7 @@ func (tx transaction) judge(op *models.Operation, run *models.Run, e *evaluation
 	}
 	op.PolicyVersion, op.MissingScopes, op.Rules = tx.Auth.Version, decision.MissingScopes, rules
 	if e.Entry != nil {
-		addMask(op, e.Entry)
+		op.Hide(e.Entry.Mask)
 	}
 	if op.State == "" || decision.Verdict != decide.Deny {
 		adoptTerms(op, run, e)

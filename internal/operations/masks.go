@@ -24,14 +24,10 @@ func (p *submission) maskDraft() {
 	atPaths, secret := mask.Finds(e.Arguments.Bytes())
 	p.draft.HoldsSecret = secret
 	if atPaths {
-		p.draft.Mask = masking.AddPaths(p.draft.Mask, mask.Paths)
+		p.draft.Hide(mask.Paths)
 		e.Target, e.Consequence, e.Link = "", "", "" // they were made without that mask
 	}
-}
-
-// addMask never unmasks: what was hidden when the call was made stays hidden.
-func addMask(op *models.Operation, entry *policy.Entry) {
-	op.Mask = masking.AddPaths(op.Mask, entry.Mask)
+	p.draft.HideFromReaders(auth.Policy.FilledFromMasks(p.Tool))
 }
 
 // maskedIn gives what some planned calls would hide. They leave no record that could say so later.

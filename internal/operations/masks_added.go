@@ -65,16 +65,22 @@ func mayBeMisspelt(then *policy.Policy, call models.CallOutline) bool {
 
 func (s *Service) addDueMask(ctx context.Context, then *policy.Policy, workspace, id string) error {
 	stored, err := models.FindOperation(s.db.Read(ctx).Omit("result"), workspace, id)
-	if err != nil {
+	if err != nil || stored.Arguments == nil {
 		return err
 	}
 	due, err := s.dueMask(ctx, then, stored)
-	if err != nil || len(masking.AddPaths(stored.Mask, due)) == len(stored.Mask) {
+	add := func(op *models.Operation) (added bool) {
+		known := len(op.Mask)
+		op.Hide(due)
+		op.HideFromReaders(then.FilledFromMasks(op.Tool))
+		return len(op.Mask) > known
+	}
+	if err != nil || !add(stored) {
 		return err
 	}
 	_, err = s.update(ctx, authority.Recorder(workspace), stored, 0, func(tx transaction, op *models.Operation) error {
-		if mask := masking.AddPaths(op.Mask, due); len(mask) > len(op.Mask) && !op.Erased {
-			op.Mask, op.MaskedLate = mask, true
+		if !op.Erased && add(op) {
+			op.MaskedLate = true
 			tx.LogOperation(op, models.Event{Kind: models.EventMasked, Author: models.System})
 		}
 		return nil
@@ -83,22 +89,13 @@ func (s *Service) addDueMask(ctx context.Context, then *policy.Policy, workspace
 }
 
 func (s *Service) dueMask(ctx context.Context, then *policy.Policy, op *models.Operation) (due []arguments.Path, err error) {
-	args, malformed := arguments.Parse(op.Arguments)
-	if malformed != nil {
-		return nil, nil // such a call was recorded without its arguments
+	if atPaths, _ := (masking.Mask{Paths: then.Masks(), AtAnyDepth: true}).Finds(op.Arguments); atPaths && mayBeMisspelt(then, op.Outline()) {
+		due = then.Masks()
 	}
-	if mayBeMisspelt(then, op.Outline()) {
-		if atPaths, _ := (masking.Mask{Paths: then.Masks(), AtAnyDepth: true}).Finds(op.Arguments); atPaths {
-			due = then.Masks()
-		}
+	if args, malformed := arguments.Parse(op.Arguments); malformed == nil {
+		var inherited []arguments.Path
+		inherited, err = s.inheritedMask(ctx, then, op, args)
+		due = slices.Concat(due, inherited)
 	}
-	inherited, err := s.inheritedMask(ctx, then, op, args)
-	if err != nil {
-		return nil, err
-	}
-	erased, err := models.ErasedOriginals(s.db.Read(ctx), op)
-	for _, tool := range erased {
-		due = slices.Concat(due, then.FilledByReversal(tool, op.Tool, op.Arguments))
-	}
-	return slices.Concat(due, inherited), err
+	return due, err
 }

@@ -15,7 +15,6 @@ import (
 	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/assess"
 	"countersign/internal/rules/decide"
-	"countersign/internal/rules/masking"
 	"countersign/internal/runs"
 	"countersign/models"
 )
@@ -130,7 +129,7 @@ func (s *Service) prepare(
 	if err != nil {
 		return nil, err
 	}
-	p.draft.Mask = masking.AddPaths(nil, inherited)
+	p.draft.Hide(inherited)
 	call := assess.Call{Tool: p.Tool, Arguments: args, Mask: inherited, OperationID: p.draft.ID, RunID: p.RunID}
 	p.eval = evaluate(who.Auth, who.Credential, call)
 	p.eval.serverDown, p.eval.trace = unreachable, p.Trace

@@ -29,7 +29,7 @@ func TestCallsThatAReleaseStoredWithoutTheirMasksGetThem(t *testing.T) {
 	apply(t, program, stack.Edit(t, reversibleFile(t), writtenSecret, `"${TOOLS}"`))
 	export := run(t, program, "export", "--workspace", "acme")
 	requireMasked(export)
-	require.Contains(t, export, "a gift card", "a call that reverses nothing is shown whole")
+	require.Contains(t, export, `"arguments":{"invoice":"inv_3","source":"`+masking.Masked, "also once its original is erased")
 	require.Contains(t, export, `"arguments":{"invoice":"inv_1","source":"`+masking.Masked, "a reversal hides only what was masked")
 	run(t, program, "verify", "--workspace", "acme")
 

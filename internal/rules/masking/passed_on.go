@@ -22,7 +22,7 @@ func (v *Veil) PassedOn(made, masked []byte) (paths []arguments.Path) {
 	if err != nil {
 		return nil
 	}
-	for _, path := range maskedPaths(masked) {
+	for _, path := range MaskedPaths(masked) {
 		value, found := whole.CanonicalAt(path)
 		hidden, _ := copied.CanonicalAt(path)
 		if found && !bytes.Equal(value, hidden) && !holdsValue(v.arguments, value) {
@@ -45,8 +45,8 @@ func holdsValue(document, value []byte) bool {
 	}
 }
 
-// maskedPaths lists the paths of a JSON object at which a string has the mask in it.
-func maskedPaths(masked []byte) (paths []arguments.Path) {
+// MaskedPaths lists the paths of a JSON object at which a string has the mask in it.
+func MaskedPaths(masked []byte) (paths []arguments.Path) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(masked), rawjson.Lenient...)
 	var at arguments.Path // the last key read in each open object
 	for token, err := dec.ReadToken(); err == nil && len(paths) < maxPassedOn; token, err = dec.ReadToken() {

@@ -112,3 +112,8 @@ func IsKey(word string) bool {
 		return len(part) > longestMixedID && isMixed(part) || !isID && looksRandom(part)
 	})
 }
+
+// IsPassword judges a word that a flag of one letter is given: one that mixes digits and both cases of letter is no port or path.
+func IsPassword(word string) bool {
+	return len(word) >= 8 && isMixed(word) && !isPlain(word) && !strings.ContainsAny(word, "/:=. ")
+}

@@ -10,7 +10,7 @@ var (
 	secretEndings = []string{
 		"passwd", "passphrase", "passcode", "secret", "secrets", "secretstring", "secretvalue",
 		"token", "accesstokens", "apitokens", "jwt", "bearer", "authorization", "cookie", "cookies", "credential", "credentials",
-		"apikey", "apikeys", "privatekey", "secretkey", "accesskey", "signingkey", "encryptionkey", "connectionstring",
+		"apikey", "apikeys", "privatekey", "secretkey", "accesskey", "signingkey", "encryptionkey", "connectionstring", "mnemonic", "seedphrase",
 	}
 	// These tokens are cursors and request ids.
 	harmlessEndings = []string{"pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "progresstoken", "idempotencytoken"}
@@ -64,7 +64,7 @@ var (
 	vagueEndings     = []string{"key", "keydata", "secretid", "authheader", "apihash", "sessionstring"}
 	ordinaryKeys     = []string{
 		"idempotencykey", "publickey", "pubkey", "primarykey", "foreignkey", "sortkey", "partitionkey", "cachekey", "objectkey", "hostkey",
-		"dedupkey", "requestkey",
+		"dedupkey", "requestkey", "projectkey",
 	}
 )
 
@@ -116,8 +116,8 @@ func IsSentSecret(name, value string) bool {
 
 // idEndings end the names of settings that choose something, and whose values may well look random.
 var idEndings = []string{
-	"id", "ids", "uuid", "ref", "name", "version", "agent", "accept", "type", "host", "origin", "referer", "url", "region", "model", "sha",
-	"tenant", "org", "organization", "project", "account", "workspace", "team", "customer", "database", "environment", "context",
+	"id", "ids", "uuid", "ref", "name", "version", "agent", "accept", "type", "host", "origin", "referer", "url", "region", "model", "sha", "commit",
+	"tenant", "org", "organization", "project", "account", "workspace", "customer", "database", "environment", "context",
 }
 
 // NamesID reports whether a setting's name says that its value is an id. Under any other name, a random value is taken for a key.

@@ -23,3 +23,13 @@ func AddPaths(stored [][]string, more []arguments.Path) [][]string {
 	}
 	return stored
 }
+
+// WithoutPaths gives those of a record's paths that are not among some others.
+func WithoutPaths(stored [][]string, others []arguments.Path) (rest [][]string) {
+	for _, path := range stored {
+		if !slices.ContainsFunc(others, arguments.Path(path).Equal) {
+			rest = append(rest, path)
+		}
+	}
+	return rest
+}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 
 	"countersign/internal/rules/arguments"
@@ -22,45 +23,91 @@ func (c *Call) Blanked(in, other *Input) []byte {
 	return out
 }
 
-// indexMasks lists every masked path, and the tools to which a chain of reversals can pass on a masked value.
+// indexMasks lists every masked path, and where a chain of reversals can pass on a masked value.
 func (p *Policy) indexMasks() {
+	p.takeMasked = map[string][]arguments.Path{}
 	for _, entry := range p.Entries {
-		for _, path := range entry.Mask {
-			if !slices.ContainsFunc(p.masks, path.Equal) {
-				p.masks = append(p.masks, path)
-			}
-		}
+		p.masks = addPaths(p.masks, entry.Mask)
 		if len(entry.Mask) > 0 {
-			p.followReversal(entry)
+			p.followReversal(entry, entry.Mask)
 		}
 	}
 }
 
-func (p *Policy) followReversal(entry *Entry) {
-	if entry.Reversal == nil || slices.Contains(p.takeMasked, entry.Reversal.Tool) {
+func (p *Policy) followReversal(entry *Entry, masked []arguments.Path) {
+	if entry.Reversal == nil {
 		return
 	}
-	p.takeMasked = append(p.takeMasked, entry.Reversal.Tool)
-	for _, next := range p.EntriesFor(entry.Reversal.Tool) {
-		p.followReversal(next)
+	tool := entry.Reversal.Tool
+	known, visited := p.takeMasked[tool]
+	taken := addPaths(known, entry.Reversal.pathsFrom(masked))
+	if visited && len(taken) == len(known) {
+		return
+	}
+	p.takeMasked[tool], p.masks = taken, addPaths(p.masks, taken)
+	for _, next := range p.EntriesFor(tool) {
+		p.followReversal(next, taken)
 	}
 }
 
-// Masks lists the paths that any entry hides.
-func (p *Policy) Masks() []arguments.Path { return p.masks }
-
-// ReversesMasked reports whether a call of the tool can be the reversal of one with masked values.
-func (p *Policy) ReversesMasked(tool string) bool { return slices.Contains(p.takeMasked, tool) }
-
-// FilledByReversal lists the paths of a call's arguments that the reversal of a masked tool fills in. It is for a call whose
-// original has been erased, so that nothing tells which of those values were masked.
-func (p *Policy) FilledByReversal(original, tool string, args []byte) (paths []arguments.Path) {
-	none, _ := arguments.Parse(nil)
-	unknown := &Input{Args: none, Agent: &Agent{}}
-	for _, entry := range p.EntriesFor(original) {
-		if entry.Reversal != nil && entry.Reversal.Tool == tool && (len(entry.Mask) > 0 || p.ReversesMasked(original)) {
-			paths = append(paths, masking.Mask{}.Over(nil).PassedOn(args, entry.Reversal.Blanked(unknown, unknown))...)
+func addPaths(paths, more []arguments.Path) []arguments.Path {
+	for _, path := range more {
+		if !slices.ContainsFunc(paths, path.Equal) {
+			paths = append(slices.Clip(paths), path)
 		}
 	}
 	return paths
 }
+
+// pathsFrom lists the paths of the call's arguments whose expressions name one of some paths, a part of it or what holds it.
+func (c *Call) pathsFrom(masked []arguments.Path) []arguments.Path {
+	if c.arguments == nil {
+		return nil
+	}
+	outline := slices.Clone(c.arguments.literals[0])
+	for i, hole := range c.arguments.holes {
+		value := "null"
+		if slices.ContainsFunc(hole.expressions, func(e *expression) bool { return e.namesAny(masked) }) {
+			value = `"` + masking.Masked + `"`
+		}
+		outline = slices.Concat(outline, []byte(value), c.arguments.literals[i+1])
+	}
+	return masking.MaskedPaths(outline)
+}
+
+var (
+	selection = regexp.MustCompile(`\b(?:args|result)\b((?:\.\??\w+\(?|\[[^]]*\])*)`)
+	// A step is a name or a quoted key. A place in a list is none, and neither is a method.
+	selectionStep = regexp.MustCompile(`\.\??(\w+)(\(?)|["']([^"']*)["']`)
+)
+
+func (e *expression) namesAny(paths []arguments.Path) bool {
+	for _, selected := range selection.FindAllStringSubmatch(e.source, -1) {
+		var named arguments.Path
+		for _, step := range selectionStep.FindAllStringSubmatch(selected[1], -1) {
+			if step[2] != "" {
+				break
+			}
+			named = append(named, step[1]+step[3])
+		}
+		if slices.ContainsFunc(paths, func(path arguments.Path) bool {
+			shared := min(len(path), len(named))
+			return path[:shared].Equal(named[:shared])
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// Masks lists the paths that any entry hides, or that a reversal fills from one of those.
+func (p *Policy) Masks() []arguments.Path { return p.masks }
+
+// ReversesMasked reports whether a call of the tool can be the reversal of one with masked values.
+func (p *Policy) ReversesMasked(tool string) bool {
+	_, reverses := p.takeMasked[tool]
+	return reverses
+}
+
+// FilledFromMasks lists the tool's arguments that some entry's reversal fills from a masked value.
+func (p *Policy) FilledFromMasks(tool string) []arguments.Path { return p.takeMasked[tool] }

@@ -21,7 +21,10 @@ type writtenSecret struct {
 	complaint string // never quotes the value
 }
 
-var authScheme = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey|api-key)( +|$)`)
+var (
+	authScheme  = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey|api-key)( +|$)`)
+	oracleLogin = regexp.MustCompile(`^jdbc:oracle:\w+:\w+/[^@]+@`)
+)
 
 func (p *Policy) secrets() []string {
 	if p == nil {
@@ -55,11 +58,14 @@ func (f serverFile) secrets() []writtenSecret {
 
 // isSecret judges a value as masking would in a call, by its name and by what it holds. It is sent if it is in a header or a URL.
 func isSecret(name, value string, sent bool) bool {
+	if strings.HasPrefix(value, "arn:") { // it says where a secret is kept
+		return false
+	}
 	if reference.MatchString(value) {
 		return holdsSecret(value, masking.HideSecrets(value))
 	}
 	return masking.HideSecrets(value) != value || masking.IsSecret(name, value) || sent && masking.IsSentSecret(name, value) ||
-		masking.IsKey(value) && !masking.NamesID(name)
+		slices.ContainsFunc(strings.Split(value, ":"), masking.IsKey) && !masking.NamesID(name) || oracleLogin.MatchString(value)
 }
 
 // holdsSecret reports whether masking hid a part of a text. A part that has a ${NAME} in it is no secret.
@@ -72,7 +78,7 @@ func secretsInSettings(written settings, what string) (found []writtenSecret) {
 		setting := written.Value[name]
 		whole := strings.TrimSpace(setting.Value)
 		scheme := authScheme.FindString(whole)
-		if isSecret(name, whole[len(scheme):], what == "header") {
+		if isSecret(name, whole[len(scheme):], what == "header") || isAddress(whole) && secretsInURL(setting) != nil {
 			found = append(found, writtenSecret{setting.Line, whole[len(scheme):],
 				fmt.Sprintf(`the %s %s holds a secret; write %[2]s: "%s${NAME}", and %s`, what, name, scheme, setIt)})
 		}
@@ -124,13 +130,26 @@ func secretsInCommand(words []text) (found []writtenSecret) {
 		plain = append(plain, word.Value)
 	}
 	for i, masked := range masking.HideInCommand(plain) {
-		if holdsSecret(plain[i], masked) || strings.HasPrefix(plain[i], "https://") && secretsInURL(words[i]) != nil {
+		if holdsSecret(plain[i], masked) || isAddress(plain[i]) && secretsInURL(words[i]) != nil || i > 0 && isGiven(plain[i-1], plain[i]) {
 			found = append(found, writtenSecret{words[i].Line, plain[i], fmt.Sprintf(
 				`word %d of the command holds a secret; give it as env: {NAME: "${NAME}"}, and %s. `+
 					`If the program takes it only as an argument, write [sh, -c, 'exec program "$NAME"']`, i+1, setIt)})
 		}
 	}
 	return found
+}
+
+// isGiven judges a word of a command by the one before it, which may be a short flag or a header's name.
+func isGiven(previous, word string) bool {
+	if reference.MatchString(word) || masking.NamesID(previous) {
+		return false
+	}
+	namesHeader := strings.Contains(strings.Trim(previous, "-"), "-") && !strings.HasPrefix(previous, "-") && masking.LooksSecret(previous)
+	return masking.IsKey(word) || namesHeader || len(previous) == len("-p") && previous[0] == '-' && masking.IsPassword(word)
+}
+
+func isAddress(text string) bool {
+	return strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://")
 }
 
 func hideAll(text string, secrets []string) string {

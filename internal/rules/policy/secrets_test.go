@@ -38,6 +38,12 @@ var writtenSecrets = [][3]string{
 	{sampleURL, sampleURL + "?KEY=" + aSecret, "KEY=${NAME}"},
 	{sampleEnv, "{GITHUB_TOKEN: " + aSecret + "}", `GITHUB_TOKEN: "${NAME}"`},
 	{sampleEnv, `{DATABASE_URL: "postgres://app:` + aSecret + `@db/app"}`, `DATABASE_URL: "${NAME}"`},
+	{sampleAuth, `{X-Honeycomb-Team: ` + aSecret + `}`, `X-Honeycomb-Team: "${NAME}"`},
+	{sampleEnv, `{JDBC_URL: "jdbc:oracle:thin:scott/` + aSecret + `@db:1521/app"}`, `JDBC_URL: "${NAME}"`},
+	{sampleEnv, `{BOT: "123456789:AA` + aSecret + aSecret + `"}`, `BOT: "${NAME}"`},
+	{sampleEnv, `{HOOK_URL: "https://chat.example.com/services/T01/` + aSecret + aSecret + `"}`, `HOOK_URL: "${NAME}"`},
+	{sampleWords, "--headers, X-API-Key, " + aSecret, "word 4 of the command"},
+	{sampleWords, "-u, root, -p, " + aSecret, "word 5 of the command"},
 	{sampleWords, "--api-key, " + aSecret, "word 3 of the command"},
 	{sampleWords, "--password=" + aSecret, "word 2 of the command"},
 	{sampleWords, `--header, "Authorization: Bearer ` + aSecret + `"`, "word 3 of the command"},
@@ -126,6 +132,9 @@ func TestOrdinarySettingsAreNoSecrets(t *testing.T) {
 		{sampleURL, sampleURL + "/${TENANT}?api_key=${KEY}&project=staging&read_only=true&max_tokens=500"},
 		{sampleEnv, `{DB: production, USE_AUTH: "true", MAX_TOKENS: "4096", GOOGLE_APPLICATION_CREDENTIALS: /etc/google/key.json, TOKEN_FILE: ./token.txt}`},
 		{sampleEnv, `{DATABASE_URL: "postgres://app:${PASSWORD}@db/app", OTHER: "postgres://app@db:5432/app", AUTH_MODE: oauth}`},
+		{sampleEnv, `{SECRET_ARN: "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-Ab1", SONAR_PROJECT_KEY: acme_AYx3kP9qLm2Zr8Tv,
+			GIT_COMMIT: 4dbfb6d0a1b2c3d4e5f60718293a4b5c6d7e8f90}`},
+		{sampleWords, `--header, "Authorization:${AUTH_HEADER}", -p, "8080:80", -e, API_KEY2, -y, mcp-server-secret, ./Data2027`},
 		{sampleWords, "--token-file, /run/secrets/token, --no-auth, --port, '8080'"},
 	} {
 		doc := sample(t, edit...)
