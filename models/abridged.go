@@ -13,7 +13,7 @@ import (
 
 const (
 	// MaxRowArguments is the most of an operation's arguments that a list loads. Longer ones are left out whole.
-	MaxRowArguments = 2 << 10
+	MaxRowArguments = 16 << 10
 	// MaxRowText is the most of its summary that a list loads, and so the longest text that a list has.
 	MaxRowText = 4 << 10
 )

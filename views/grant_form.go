@@ -1,7 +1,6 @@
 package views
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"time"
@@ -75,15 +74,6 @@ func (f GrantForm) tally() (covered, past, waiting int) {
 		}
 	}
 	return covered, len(f.Past) - waiting, waiting
-}
-
-// pairs are the call's arguments by name, without the key that Countersign added, which needs no bound.
-func (f GrantForm) pairs(ctx context.Context) map[string]node {
-	byName := map[string]node{}
-	for _, pair := range argumentPairs(ctx, f.Operation) {
-		byName[pair.key] = pair
-	}
-	return byName
 }
 
 // forList leaves out arguments that are too long for a list.

@@ -104,10 +104,3 @@ func agentNames(ctx context.Context) (names []string) {
 func voteTally(op *models.Operation) string {
 	return fmt.Sprintf("%d of %s", len(op.Votes), count(op.ApprovalsNeeded, "approval"))
 }
-
-// argumentPairs gives a call's arguments for one line. Each is whole, and a nested one stays JSON. The key that
-// Countersign itself added says nothing, and is left out.
-func argumentPairs(ctx context.Context, op *models.Operation) []node {
-	pairs := parseTreeTo(1, veilOf(ctx, op, nil).Arguments()).markedNotKept(op).children
-	return slices.DeleteFunc(pairs, func(pair node) bool { return pair.text == op.ID })
-}

@@ -18,5 +18,3 @@ func veilOf(ctx context.Context, op *models.Operation, run *masking.RunValues) *
 func toolAndTarget(ctx context.Context, op *models.Operation) string {
 	return strings.TrimSpace(op.Tool + " " + veilOf(ctx, op, nil).Sentence(op.Target))
 }
-
-func (a Action) heading() string { return a.Veil.Sentence(a.ConsequenceSentence()) }

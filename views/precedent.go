@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"countersign/internal/api"
 	"countersign/models"
 )
 
@@ -57,4 +58,20 @@ func withoutPrecedentIDs(op *models.Operation, reasons []string) []string {
 		}
 	}
 	return reasons
+}
+
+// remarksOnItsPast say in a few words what the part "Asked before" tells of a waiting call.
+func (a Action) remarksOnItsPast() (remarks []string) {
+	switch {
+	case a.State != api.Blocked:
+		return nil
+	case a.Repeats != "":
+		remarks = append(remarks, "The same call has been done before.")
+	case a.Reopens != "":
+		remarks = append(remarks, "The same call was denied before.")
+	}
+	if a.WrittenSince != "" {
+		remarks = append(remarks, "Its target has been written to since.")
+	}
+	return remarks
 }

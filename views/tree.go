@@ -8,9 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"countersign/internal/rules/arguments"
-	"countersign/models"
 )
 
 // Past these bounds a tree would be unreadable, so the JSON is shown as text. Nothing is left out either way.
@@ -29,7 +26,6 @@ type node struct {
 	key      string
 	text     string
 	isString bool
-	notKept  bool
 	children []node
 }
 
@@ -49,20 +45,9 @@ func (n node) child(key string) (found node, ok bool) {
 	return found, matches == 1
 }
 
-// markedNotKept marks the notes that stand in for the long values of abridged arguments.
-func (n node) markedNotKept(op *models.Operation) node {
-	for i, child := range n.children {
-		n.children[i].notKept = op.AbridgedFrom > 0 && arguments.IsNotKept(child.text)
-	}
-	return n
-}
-
-func parseTree(raw []byte) node { return parseTreeTo(maxTreeDepth, raw) }
-
-// parseTreeTo leaves whatever lies deeper as JSON text.
-func parseTreeTo(depth int, raw []byte) node {
+func parseTree(raw []byte) node {
 	p := treeParser{dec: jsontext.NewDecoder(bytes.NewReader(raw), lenientJSON...)}
-	root, err := p.value(depth)
+	root, err := p.value(maxTreeDepth)
 	if _, end := p.dec.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
 		return node{text: string(raw)}
 	}

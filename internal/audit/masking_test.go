@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/api"
+	"countersign/internal/api/rawjson"
 	"countersign/internal/dev/testkit/dbtest"
 	"countersign/internal/dev/testkit/stack"
 	"countersign/internal/dev/testkit/toolserver"
@@ -153,7 +154,7 @@ func (s *shop) plantInStrayReversals() {
 	must(s.Stack, "erase", "--run", run)
 	refund := s.agent.Propose("shop.refund", orphan)
 	page := s.SignIn(stack.Owner).Get("/w/acme/operations/" + refund.ID)
-	require.NotContains(s.T, page.Text, masking.Masked, "whoever decides sees where the money goes")
+	require.Contains(s.T, page.Text, "an erased call to "+rawjson.Split([]byte(orphan)).Text("to"), "whoever decides sees where the money goes")
 	s.approve(refund.ID, "")
 }
 

@@ -1,12 +1,13 @@
 
 // Approve follows the call: it is offered once each part that is marked data-call has been on screen, or the focus has
-// been moved past them all. Until then the bar says how much is unread, and leads there.
+// been moved past it. Until then the bar says how much is unread, and leads there.
 if (document.querySelector("[data-call]")) {
   const slack = 4; // pixels
-  const seen = new Map(); // by call, its stretches that have been on screen, as fractions of its height
-  const calls = () => [...document.querySelectorAll("[data-call]")];
+  const seen = new Map(); // by call: its height, and the stretches of it that have been on screen
+  const finished = new Set();
+  const calls = () => [...document.querySelectorAll("[data-call]")].filter((call) => !finished.has(call.dataset.call));
 
-  // A fold holds only what the call shows anyway, so a call is measured as if its folds were closed.
+  // A fold holds nothing that must be read, so a call is measured as if its folds were closed.
   const measure = (call) => {
     const box = call.getBoundingClientRect();
     const folds = [...call.querySelectorAll("details[open]:not(details details)")].map((fold) => {
@@ -14,38 +15,49 @@ if (document.querySelector("[data-call]")) {
       return { top, height: fold.getBoundingClientRect().bottom - top };
     });
     const folded = (y) => folds.reduce((sum, fold) => sum + Math.min(Math.max(y - fold.top, 0), fold.height), 0);
-    const height = Math.max(box.height - folded(Infinity), 1);
+    const height = box.height - folded(Infinity);
     return {
       height,
-      fractionAt: (y) => Math.min(Math.max((y - box.top - folded(y)) / height, 0), 1),
-      placeOf: (fraction) => folds.reduce((y, fold) => (y > fold.top ? y + fold.height : y), box.top + fraction * height),
+      depthAt: (y) => Math.min(Math.max(y - box.top - folded(y), 0), height),
+      placeOf: (depth) => folds.reduce((y, fold) => (y > fold.top ? y + fold.height : y), box.top + depth),
     };
   };
 
-  const note = (call, from, to) => {
+  // Once a call's height has changed, as when the phone is turned, only what was read from its top is still in its place.
+  const stretchesOf = (call, height) => {
+    const before = seen.get(call.dataset.call) ?? { height, stretches: [] };
+    if (Math.abs(before.height - height) <= slack) return before.stretches;
+    return before.stretches.filter(([from]) => from === 0).map(([, to]) => [0, to * Math.min(height / before.height, 1)]);
+  };
+
+  const merge = (stretches) => {
     const merged = [];
-    for (const next of [...(seen.get(call.dataset.call) ?? []), [from, to]].sort((a, b) => a[0] - b[0])) {
+    for (const next of stretches.sort((a, b) => a[0] - b[0])) {
       const last = merged.at(-1);
       if (last && next[0] <= last[1]) last[1] = Math.max(last[1], next[1]);
       else merged.push(next);
     }
-    seen.set(call.dataset.call, merged);
+    return merged;
   };
 
-  const unreadOf = (call, size) => {
-    const edges = [0, ...(seen.get(call.dataset.call) ?? []).flat(), 1];
+  const gapsBetween = (stretches, size) => {
+    const edges = [0, ...stretches.flat(), size.height];
     const gaps = [];
-    for (let i = 0; i < edges.length; i += 2) gaps.push({ top: size.placeOf(edges[i]), height: (edges[i + 1] - edges[i]) * size.height });
+    for (let i = 0; i < edges.length; i += 2) gaps.push({ top: size.placeOf(edges[i]), height: edges[i + 1] - edges[i] });
     return gaps.filter((gap) => gap.height > slack);
   };
 
   // look notes what is on screen above the bar, and gives the stretches that are still unread.
   const look = (bar) => {
-    const bottom = Math.min(innerHeight, bar.getBoundingClientRect().top);
+    const bottom = document.hidden ? 0 : Math.max(Math.min(innerHeight, bar.getBoundingClientRect().top), 0);
     return calls().flatMap((call) => {
       const size = measure(call);
-      if (!document.hidden && bottom > 0) note(call, size.fractionAt(0), size.fractionAt(bottom));
-      return unreadOf(call, size);
+      const onScreen = [size.depthAt(0), size.depthAt(bottom)];
+      const stretches = merge([...stretchesOf(call, size.height), onScreen].filter(([from, to]) => from < to));
+      seen.set(call.dataset.call, { height: size.height, stretches });
+      const gaps = gapsBetween(stretches, size);
+      if (gaps.length === 0) finished.add(call.dataset.call);
+      return gaps;
     });
   };
 
@@ -91,9 +103,9 @@ if (document.querySelector("[data-call]")) {
   document.addEventListener("focusin", ({ target }) => {
     const moved = !jumping && target !== focused && target.tabIndex >= 0;
     focused = target;
-    const past = calls().at(-1)?.compareDocumentPosition(target) === Node.DOCUMENT_POSITION_FOLLOWING;
-    if (!moved || !past) return;
-    for (const call of calls()) note(call, 0, 1);
+    if (!moved) return;
+    const passed = calls().filter((call) => call.compareDocumentPosition(target) === Node.DOCUMENT_POSITION_FOLLOWING);
+    for (const call of passed) finished.add(call.dataset.call);
     update();
   });
 

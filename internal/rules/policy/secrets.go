@@ -22,8 +22,10 @@ type writtenSecret struct {
 }
 
 var (
-	authScheme  = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey|api-key)( +|$)`)
-	oracleLogin = regexp.MustCompile(`^jdbc:oracle:\w+:\w+/[^@]+@`)
+	authScheme      = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey|api-key)( +|$)`)
+	headerInCommand = regexp.MustCompile(`^(x|[A-Z][A-Za-z]*)(-[A-Za-z]+)+$`)
+	shortFlag       = regexp.MustCompile(`^-[A-Za-z]$`)
+	oracleLogin     = regexp.MustCompile(`^jdbc:oracle:\w+:\w+/[^@]+@`)
 )
 
 func (p *Policy) secrets() []string {
@@ -144,8 +146,8 @@ func isGiven(previous, word string) bool {
 	if reference.MatchString(word) || masking.NamesID(previous) {
 		return false
 	}
-	namesHeader := strings.Contains(strings.Trim(previous, "-"), "-") && !strings.HasPrefix(previous, "-") && masking.LooksSecret(previous)
-	return masking.IsKey(word) || namesHeader || len(previous) == len("-p") && previous[0] == '-' && masking.IsPassword(word)
+	return masking.IsKey(word) || headerInCommand.MatchString(previous) && masking.IsSentSecret(previous, word) ||
+		shortFlag.MatchString(previous) && masking.IsPassword(word)
 }
 
 func isAddress(text string) bool {

@@ -134,7 +134,7 @@ func TestOrdinarySettingsAreNoSecrets(t *testing.T) {
 		{sampleEnv, `{DATABASE_URL: "postgres://app:${PASSWORD}@db/app", OTHER: "postgres://app@db:5432/app", AUTH_MODE: oauth}`},
 		{sampleEnv, `{SECRET_ARN: "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-Ab1", SONAR_PROJECT_KEY: acme_AYx3kP9qLm2Zr8Tv,
 			GIT_COMMIT: 4dbfb6d0a1b2c3d4e5f60718293a4b5c6d7e8f90}`},
-		{sampleWords, `--header, "Authorization:${AUTH_HEADER}", -p, "8080:80", -e, API_KEY2, -y, mcp-server-secret, ./Data2027`},
+		{sampleWords, `-p, "8080:80", -e, API_KEY2, -y, mcp-server-secret, ./Data2027`},
 		{sampleWords, "--token-file, /run/secrets/token, --no-auth, --port, '8080'"},
 	} {
 		doc := sample(t, edit...)

@@ -29,10 +29,12 @@ func newPage(person *Person, response *http.Response, body string) *Page {
 	return &Page{response.StatusCode, response.Header, response.Request.URL, body, textOf(root), person, root}
 }
 
-// Buttons names the page's buttons.
+// Buttons names the page's buttons that send a form.
 func (p *Page) Buttons() (names []string) {
 	for _, button := range elements(p.root, "button") {
-		names = append(names, nameOf(button))
+		if attribute(button, "type") != "button" {
+			names = append(names, nameOf(button))
+		}
 	}
 	return names
 }
