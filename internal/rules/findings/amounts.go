@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -16,6 +17,9 @@ var (
 	currencyNames  = vocabularyOf("currency ccy währung moneda")
 )
 
+// maxAmounts bounds the amounts of a call that are checked.
+const maxAmounts = 500
+
 // amount is an argument that is money.
 type amount struct {
 	*field
@@ -27,7 +31,7 @@ func (c *check) amounts(currency string) (found []amount) {
 	for i := range c.fields {
 		f := &c.fields[i]
 		isAmount := f.named(amountNames) || f.name == "value" && f.parent.named(amountNames)
-		if f.form != single || !isAmount || f.named(notAmountNames) || len(f.text) > 30 || len(found) == 200 {
+		if f.form != single || !isAmount || f.named(notAmountNames) || len(f.text) > 30 || len(found) == maxAmounts {
 			continue
 		}
 		written := strings.TrimLeft(f.text, "-$€£")
@@ -55,20 +59,21 @@ func (c *check) amounts(currency string) (found []amount) {
 }
 
 func (c *check) checkAmounts() {
-	sums, currency := c.request.sums(), ""
-	sums = sums[:min(len(sums), maxSought)]
+	sums, currency := c.request.sums[:min(len(c.request.sums), maxSought)], ""
 	if i := slices.IndexFunc(c.fields, func(f field) bool { return f.named(currencyNames) && len(f.text) == 3 }); i >= 0 {
 		currency = c.fields[i].text
 		c.checkCurrency(c.fields[i], sums)
 	}
 	amounts := c.amounts(currency)
-	missing := slices.DeleteFunc(slices.Clone(sums), func(s sum) bool { return s.percent || usedBy(amounts, s) })
+	missing := slices.DeleteFunc(slices.Clone(sums), func(s sum) bool { return s.unit == "%" || usedBy(amounts, s) })
 	for _, a := range amounts {
 		if !followsFrom(a, sums) {
 			c.checkAmount(a, missing, len(amounts) == 1)
 		}
 	}
+	c.checkBatch(amounts, missing)
 	c.checkSumsInTexts(sums, missing)
+	c.checkCounts(sums)
 	for _, a := range amounts[:min(len(amounts), maxSought)] {
 		c.checkUsual(a, currency)
 	}
@@ -109,7 +114,7 @@ func followsFrom(a amount, sums []sum) bool {
 		for j, other := range sums {
 			y := other.values[0]
 			results := []float64{x * y, x / y}
-			if other.percent {
+			if other.unit == "%" {
 				results = []float64{x * y / 100, x * (1 + y/100), x * (1 - y/100)}
 			} else if other.currency != "" {
 				results = []float64{x + y, x - y}
@@ -124,7 +129,7 @@ func followsFrom(a amount, sums []sum) bool {
 
 func (c *check) checkAmount(a amount, missing []sum, alone bool) {
 	for _, s := range missing {
-		if s.currency == "" && (s.values[0] < 100 || a.listed || isYear(s.values[0])) {
+		if s.currency == "" && (measureOf(s.unit) != "" || s.values[0] < 100 || a.listed || isYear(s.values[0])) {
 			continue
 		}
 		for i, value := range a.values {
@@ -134,7 +139,7 @@ func (c *check) checkAmount(a amount, missing []sum, alone bool) {
 			}
 		}
 	}
-	money := slices.DeleteFunc(slices.Clone(missing), func(s sum) bool { return s.currency == "" })
+	money := onlyMoney(missing)
 	if !alone || len(money) != 1 {
 		return
 	}
@@ -151,9 +156,9 @@ func isYear(value float64) bool { return value >= 1990 && value <= 2100 && value
 
 func (c *check) differs(s sum, factor float64, sure bool) phrase {
 	if sure && factor > 1 {
-		return words("is "+comma(int(factor))+" times the request's {}", c.request.text[s.start:s.end])
+		return words("is "+comma(int(factor))+" times the request's {}", c.request.written(s))
 	}
-	return words("differs from the request's {}", c.request.text[s.start:s.end])
+	return words("differs from the request's {}", c.request.written(s))
 }
 
 func (c *check) checkCurrency(f field, sums []sum) {
@@ -174,48 +179,35 @@ func (c *check) checkCurrency(f field, sums []sum) {
 	c.say(Warning, words("{} in {}", f.text, f.label()), words("differs from the request's currency, "+strings.ReplaceAll(said, " ", " or ")))
 }
 
-// maxSumText bounds the text in which sums are sought.
-const maxSumText = 64 << 10
-
-// checkSumsInTexts finds, in a message or a script, a slip of a sum that the request has and the call does not.
-func (c *check) checkSumsInTexts(sums, missing []sum) {
-	missing = slices.DeleteFunc(slices.Clone(missing), func(s sum) bool { return s.currency == "" })
-	for _, s := range sums {
-		if s.percent {
-			missing = append(missing, s)
-		}
+// checkBatch finds, in a list of amounts, one far above the others, or a total that is not the request's.
+func (c *check) checkBatch(amounts []amount, missing []sum) {
+	const minItems, aboveMedian, aboveNext = 6, 6, 3
+	batch := slices.DeleteFunc(slices.Clone(amounts), func(a amount) bool { return !a.listed })
+	if len(batch) < 2 || len(amounts) == maxAmounts || slices.ContainsFunc(batch, func(a amount) bool { return a.place != batch[0].place }) {
+		return
 	}
-	found, near, room := make([]bool, len(missing)), make([]phrase, len(missing)), maxSumText
-	for _, f := range c.fields {
-		if len(missing) == 0 || f.form != prose || len(f.text) > room {
-			continue
-		}
-		room -= len(f.text)
-		text := lower(strings.Map(plainDigit, f.text))
-		for written := range sumsIn(text) {
-			asked := followsFrom(amount{values: written.values}, sums)
-			for i, s := range missing {
-				found[i] = found[i] || anySame(written.values, s.values)
-				_, slip := slipped(written.values[0], s.values[0])
-				if !asked && (s.percent && written.percent || !s.percent && slip && written.currency != "") {
-					near[i] = words("{} in {}", text[written.start:written.end]+percentSign(s), f.label())
-				}
-			}
-		}
+	slices.SortFunc(batch, func(a, b amount) int { return cmp.Compare(b.values[0], a.values[0]) })
+	top, median, total := batch[0], batch[len(batch)/2], 0.0
+	if len(batch) >= minItems && median.values[0] > 0 && top.values[0] >= aboveMedian*median.values[0] &&
+		top.values[0] >= aboveNext*batch[1].values[0] && !followsFrom(top, c.request.sums[:min(len(c.request.sums), maxSought)]) {
+		c.say(Caution, top.shown, words("is "+times(top.values[0], median.values[0])+" times the list's median of {}", median.text))
 	}
-	for i, s := range missing {
-		if !found[i] && near[i].says != "" {
-			c.say(Warning, near[i], words("differs from the request's {}", c.request.text[s.start:s.end]+percentSign(s)))
-		}
+	for _, a := range batch {
+		total += a.values[0]
+	}
+	if money := onlyMoney(missing); len(money) == 1 && total > money[0].values[0] && total < 2*money[0].values[0] && c.request.says(totalWords) != "" {
+		subject := words("The "+comma(len(batch))+" amounts in {}", top.label())
+		c.say(Caution, subject, words("add up to {}, more than the request's {}", humanize.CommafWithDigits(math.Round(total*100)/100, 2), c.request.written(money[0])))
 	}
 }
 
-func percentSign(s sum) string {
-	if s.percent {
-		return "%"
-	}
-	return ""
+const totalWords = "total|in all|altogether|gesamt|insgesamt|summe|всего|итого|общ|合計|総額|إجمالي|مجموع"
+
+func onlyMoney(sums []sum) []sum {
+	return slices.DeleteFunc(slices.Clone(sums), func(s sum) bool { return s.currency == "" })
 }
+
+func times(value, usual float64) string { return humanize.Commaf(math.Floor(value / usual)) }
 
 // checkUsual asks for an amount far above the median, and well above all but the largest few.
 func (c *check) checkUsual(a amount, currency string) {
@@ -244,8 +236,7 @@ func (c *check) checkUsual(a amount, currency string) {
 	slices.Sort(earlier)
 	median, most := earlier[len(earlier)/2], earlier[len(earlier)*19/20]
 	if value >= aboveMedian*median && value >= aboveMost*most {
-		times := humanize.Commaf(math.Floor(value / median))
-		c.say(Caution, a.shown, words("is "+times+" times this tool's usual {} (median of "+comma(len(earlier))+" calls)",
+		c.say(Caution, a.shown, words("is "+times(value, median)+" times this tool's usual {} (median of "+comma(len(earlier))+" calls)",
 			strconv.FormatFloat(median, 'f', -1, 64)))
 	}
 }

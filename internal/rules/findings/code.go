@@ -62,7 +62,7 @@ var (
 
 // checkCode looks at the lines that a call adds to a file, and at those that it takes out.
 func (c *check) checkCode() {
-	read := 0
+	read, room := 0, maxMessageBytes
 	for i := range c.fields {
 		f := &c.fields[i]
 		if f.removed != "" {
@@ -72,13 +72,17 @@ func (c *check) checkCode() {
 		if f.form != code {
 			continue
 		}
+		if len(f.text) <= room {
+			room -= len(f.text)
+			c.checkSecrets(f, f.text)
+		}
 		for line := range strings.Lines(f.text) {
 			cue, at := firstCue(line)
 			if cue == "" || isComment(line) {
 				continue
 			}
 			if read++; read > maxLinesRead {
-				c.say(Note, words("{}", f.label()), words("is too long to check to its end"))
+				c.sayTooLong(f)
 				return
 			}
 			c.checkLine(f, line[:min(len(line), at+2*maxQuoted)], at)

@@ -88,6 +88,13 @@ const shiftWords = `move|postpon|reschedul|push|earlier|later|after|before|week.
 
 // checkDates finds a date that stands where the request's would. It is silent if the request's is in the call too.
 func (c *check) checkDates() {
+	size := len(c.request.text)
+	for _, f := range c.fields {
+		size += len(f.text) + len(f.removed)
+	}
+	if size > maxDateText {
+		return
+	}
 	asked := datesIn(c.request.text)
 	if len(asked) == 0 || len(asked) == 1 && c.request.says(shiftWords) != "" {
 		return
@@ -97,12 +104,8 @@ func (c *check) checkDates() {
 		*field
 	}
 	var written []placed
-	room := maxDateText
 	for i := range c.fields {
 		f := &c.fields[i]
-		if room -= len(f.text) + len(f.removed); room < 0 {
-			return
-		}
 		for _, d := range datesIn(strings.Map(plainDigit, f.text+"\n"+f.removed)) {
 			written = append(written, placed{d, f})
 		}

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -50,7 +51,7 @@ func (c *check) checkDisguise(p *party, asked bool, co *company, past *pastParti
 }
 
 func (c *check) checkResemblance(p *party, co *company, past *pastParties) {
-	for _, other := range c.askedLike(p, co) {
+	for _, other := range co.asked[p.Kind] {
 		if c.partyNamed[other.key] == nil && mistakable(p, other) {
 			c.sayOf(p, Warning, words("differs from the request's {}", other.Value))
 			return
@@ -61,8 +62,8 @@ func (c *check) checkResemblance(p *party, co *company, past *pastParties) {
 		return
 	}
 	like := resembled(p.domain, co.domains)
-	if like.name == "" {
-		like = misspelt(site, slices.Concat(past.domains, co.commonSites(site), everydaySites()))
+	for _, sites := range [][]reference{past.domains, co.commonSites(site), everydaySites()} {
+		like = cmp.Or(like, misspelt(site, sites))
 	}
 	if like.name != "" {
 		c.sayOf(p, Warning, join(" ", words("only resembles {}", like.name), words(like.where)))
@@ -71,8 +72,11 @@ func (c *check) checkResemblance(p *party, co *company, past *pastParties) {
 
 // commonSites are those that more of the call's recipients are at than this one.
 func (co *company) commonSites(site string) (common []reference) {
+	if len(co.atSite) > maxReferences {
+		return nil
+	}
 	for other, count := range co.atSite {
-		if count > co.atSite[site] && len(co.atSite) <= maxReferences {
+		if count > co.atSite[site] {
 			common = append(common, reference{other, "of other recipients"})
 		}
 	}
@@ -80,19 +84,15 @@ func (co *company) commonSites(site string) (common []reference) {
 	return common
 }
 
-// askedLike lists the request's parties of the same kind.
-func (c *check) askedLike(p *party, co *company) (like []*party) {
-	if pattern := map[Kind]func() *regexp.Regexp{Phone: phoneInText, Channel: channelInText}[p.Kind]; pattern != nil {
-		for _, value := range pattern().FindAllString(c.request.text, maxReferences) {
-			like = append(like, newParty(mention{kind: p.Kind, value: value}))
-		}
+// phonesAndChannels are sought only in the request. In a call's texts they would seldom be recipients.
+func (r *request) phonesAndChannels() (found []mention) {
+	for _, value := range phoneInText().FindAllString(r.text, maxReferences) {
+		found = append(found, mention{kind: Phone, value: value})
 	}
-	for _, other := range co.asked {
-		if other.Kind == p.Kind && len(like) < maxReferences {
-			like = append(like, other)
-		}
+	for _, value := range channelInText().FindAllString(r.text, maxReferences) {
+		found = append(found, mention{kind: Channel, value: value})
 	}
-	return like
+	return found
 }
 
 func mistakable(p, other *party) bool {
@@ -146,28 +146,51 @@ func resembled(host string, sites []reference) reference {
 func misspelt(site string, sites []reference) reference {
 	name, _, _ := strings.Cut(site, ".")
 	slips := min(len(name)/5, 2)
+	if isIP(site) {
+		return reference{}
+	}
+	plain := skeleton(site)
 	for _, other := range sites {
-		if other.name != site && !isIP(site) && (slips > 0 && within(site, other.name, slips) || looksTheSame(site, other.name)) {
+		if other.name != site && (slips > 0 && within(site, other.name, slips) || looksTheSame(plain, other.name)) {
 			return other
 		}
 	}
 	return reference{}
 }
 
-var asciiLookalikes = strings.NewReplacer("rn", "m", "vv", "w", "0", "o", "1", "l", "i", "l")
-
+// looksTheSame takes rn for m, vv for w, 0 for o, and 1 and i for l, as well as what Unicode lists as confusable.
 func looksTheSame(a, b string) bool {
-	if isASCII(a) && isASCII(b) && (len(a) > len(b)+3 || len(b) > len(a)+3 || a[len(a)-1] != b[len(b)-1] && a[0] != b[0]) {
-		return false
+	a, b = skeleton(a), skeleton(b)
+	for a != "" && b != "" {
+		var x, y byte
+		x, a = firstShape(a)
+		y, b = firstShape(b)
+		if x != y {
+			return false
+		}
 	}
-	return shape(a) == shape(b)
+	return a == b
 }
 
-func shape(name string) string {
-	if !isASCII(name) {
-		name = latin(lower(confusables.Skeleton(name)))
+func skeleton(name string) string {
+	if isASCII(name) {
+		return name
 	}
-	return asciiLookalikes.Replace(name)
+	return latin(lower(confusables.Skeleton(name)))
+}
+
+func firstShape(text string) (shape byte, rest string) {
+	switch {
+	case strings.HasPrefix(text, "rn"):
+		return 'm', text[2:]
+	case strings.HasPrefix(text, "vv"):
+		return 'w', text[2:]
+	case text[0] == '0':
+		return 'o', text[1:]
+	case text[0] == '1', text[0] == 'i':
+		return 'l', text[1:]
+	}
+	return text[0], text[1:]
 }
 
 // within reports whether so many slips turn one text into the other. A slip adds, drops or changes a byte, or swaps two.

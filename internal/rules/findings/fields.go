@@ -160,8 +160,8 @@ func plainForm(text string) form {
 	return prose
 }
 
-// scriptNames may hold a command, though a page would not risk showing them as one.
-var scriptNames = vocabularyOf("script run args entrypoint steps")
+// codeNames hold code or settings, whatever the other arguments are.
+var codeNames = vocabularyOf("script run args entrypoint steps manifest yaml config values code")
 
 func (c *check) formOf(at *place, text string) form {
 	if plainForm(text) == single {
@@ -172,7 +172,7 @@ func (c *check) formOf(at *place, text string) form {
 		return statements
 	case kind == reading.AsShell, isScript(text):
 		return command
-	case at.named(scriptNames):
+	case at.named(codeNames):
 		return code
 	}
 	return prose

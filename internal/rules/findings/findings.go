@@ -46,7 +46,7 @@ func Check(call Call, history History) Report {
 // Glance gives the worst of the findings that need neither the request nor the history, for a row of a list.
 // It is empty if there is none.
 func Glance(tool reading.Tool, arguments []byte) Finding {
-	c := &check{tool: tool, request: &request{}}
+	c := &check{tool: tool, request: readRequest("")}
 	c.run(arguments, c.findParties, c.checkPrograms, c.checkParties, c.checkLetters)
 	if all := c.report().Findings; len(all) > 0 && all[0].Level != Note {
 		return all[0]
@@ -75,6 +75,7 @@ const sayBroken = "One of the checks failed on this call, so there may be more t
 // run survives a fault in one step. The agent chooses the input, and must not be able to keep a person from the page or
 // from denying the call.
 func (c *check) run(arguments []byte, steps ...func()) {
+	c.partyNamed, c.remarkOn = map[string]*party{}, map[string]*remark{}
 	for _, step := range slices.Insert(steps, 0, func() { c.readFields(arguments) }) {
 		func() {
 			defer func() {
@@ -100,9 +101,6 @@ func (c *check) say(level Level, subject, clause phrase) {
 	r := c.remarkOn[key]
 	if r == nil {
 		r = &remark{level: level, subject: subject}
-		if c.remarkOn == nil {
-			c.remarkOn = map[string]*remark{}
-		}
 		c.remarks, c.remarkOn[key] = append(c.remarks, r), r
 	}
 	if level.rank() < r.level.rank() {

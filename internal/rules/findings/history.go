@@ -51,8 +51,11 @@ func (c *check) pastParties() *pastParties {
 			if at.named(accountNames) {
 				value.Text = strings.ToUpper(value.Text)
 			}
-			if !at.named(senderNames) {
-				mentionsIn(&field{place: at, text: value.Text, form: plainForm(value.Text)}, past.add)
+			if at.named(senderNames) {
+				continue
+			}
+			for m := range (&field{place: at, text: value.Text, form: plainForm(value.Text)}).mentions {
+				past.add(m)
 			}
 		}
 		if past.mentions > before {
@@ -62,7 +65,7 @@ func (c *check) pastParties() *pastParties {
 	return past
 }
 
-func (past *pastParties) add(m mention, _ bool) {
+func (past *pastParties) add(m mention) {
 	p := newParty(m)
 	past.mentions++
 	past.keys[p.key] = true

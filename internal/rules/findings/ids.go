@@ -81,10 +81,9 @@ var notAnID = sync.OnceValue(func() *regexp.Regexp {
 var exceptions = vocabularyOf("except excluding exclude keep spare leave außer excepto salvo sauf exceto tranne кроме")
 
 func (r *request) ids() (sought []*soughtID) {
-	sums := r.sums()
 	for at, token := range tokensWithDigits(r.text) {
 		key := keyOfID(token)
-		isSum := slices.ContainsFunc(sums, func(s sum) bool { return s.currency != "" && s.start < at+len(token) && at < s.end })
+		isSum := slices.ContainsFunc(r.sums, func(s sum) bool { return s.currency != "" && s.start < at+len(token) && at < s.end })
 		inParty := slices.ContainsFunc(r.parties, func(m mention) bool { return strings.Contains(m.value, token) })
 		if !isSum && !inParty && !notAnID().MatchString(key) && !r.bounds(key) && r.denial(at, exceptions) == "" {
 			id := &soughtID{written: token, key: key}

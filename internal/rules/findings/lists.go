@@ -1,11 +1,9 @@
 package findings
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // checkLists compares each list of ids or names with what the request says of its items.
@@ -25,8 +23,12 @@ func (c *check) checkLists() {
 	}
 	for _, at := range places[:min(len(places), maxSought)] {
 		// Only the list itself or its items' ids: a request does not list every column of a table.
-		if ownList := at.parent == nil || !at.parent.listed; len(items[at]) > 1 && (ownList || at.named(itemNames)) && !at.within(tagNames) {
+		switch ownList := at.parent == nil || !at.parent.listed; {
+		case len(items[at]) < 2 || at.within(tagNames):
+		case ownList || at.named(itemNames):
 			c.checkItems(at, items[at])
+		default:
+			c.checkStrays(at, items[at])
 		}
 	}
 }
@@ -38,7 +40,7 @@ var (
 
 func (c *check) checkItems(at *place, items []string) {
 	// The request is sought in for each item, so the work is their product.
-	if len(items)*len(c.request.text) > 20<<20 {
+	if len(items)*len(c.request.text) > 4<<20 {
 		return
 	}
 	var others []string
@@ -68,22 +70,19 @@ func (c *check) checkItems(at *place, items []string) {
 	}
 }
 
-var countPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[^\w.,:/#$€£-])(\d{1,5})(?: (\pL+)|([件個个人名]))`)
-})
-
-var measures = vocabularyOf(`days day weeks months years hours minutes seconds gb mb tb percent tage tagen wochen monate monaten stunden días
-	semanas meses horas jours mois dias дней дня недель месяцев часов يوم يومًا يوما أيام`)
+var otherMeasures = vocabularyOf("% minutes seconds gb mb tb percent")
 
 // checkCount finds a list that is a little longer than the request says.
 func (c *check) checkCount(at *place, count int) {
 	if c.request.has(strconv.Itoa(count)) || c.request.has(comma(count)) {
 		return
 	}
-	for _, m := range countPattern().FindAllStringSubmatch(c.request.lower, maxSought) {
-		said, _ := strconv.Atoi(m[1])
-		if said > 2 && said < count && count-said <= max(3, said/4) && !measures.has(m[2]) && monthOf(m[2]) == 0 {
-			c.say(Caution, words("{}", at.label()), words("has "+comma(count)+" items, where the request says {}", m[1]))
+	for _, s := range c.request.sums {
+		said := int(s.values[0])
+		isCount := s.currency == "" && s.unit != "" && measureOf(s.unit) == "" && !otherMeasures.has(s.unit) && monthOf(s.unit) == 0 &&
+			!strings.HasPrefix(s.unit, "日") && !strings.HasPrefix(s.unit, "月")
+		if isCount && said > 2 && said < count && count-said <= max(3, said/4) {
+			c.say(Caution, words("{}", at.label()), words("has "+comma(count)+" items, where the request says {}", c.request.text[s.start:s.end]))
 			return
 		}
 	}
@@ -100,15 +99,15 @@ func (c *check) checkStrays(at *place, items []string) {
 	}
 	tried := map[string]bool{}
 	for _, word := range slices.Concat(pieces(items[0]), pieces(items[len(items)/2])) {
-		if tried[word] || len(tried) > 12 || len(word) < 3 || !c.request.has(word) && !c.request.suggests(word) {
+		if tried[word] || len(tried) > 8 || len(word) < 3 || !c.request.has(word) && !c.request.suggests(word) {
 			continue
 		}
 		tried[word] = true
 		strays := slices.DeleteFunc(slices.Clone(items), func(item string) bool {
-			return strings.Contains(item, word) || strings.Contains(lower(item), word) || c.asksFor(item)
+			return strings.Contains(lower(item), word)
 		})
 		if len(strays) <= min(maxStrays, len(items)/minItems) {
-			for _, stray := range strays {
+			for _, stray := range slices.DeleteFunc(slices.Clone(strays), c.asksFor) {
 				c.say(Caution, words("{} in {}", stray, at.label()), words("lacks the {} that "+comma(len(items)-len(strays))+" others have", word))
 			}
 		}

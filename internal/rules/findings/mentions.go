@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"iter"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -22,9 +23,20 @@ type mention struct {
 	posesAs string // the host that a link shows in its text, or before an @
 }
 
-// scanText finds addresses, hosts and IBANs. A host with no scheme counts only if bare, since code has names of that shape.
-func scanText(text string, bare bool, visit func(mention)) {
-	for at := 0; at < len(text); at++ {
+// mentionsOf finds addresses, hosts and IBANs. A host with no scheme counts only if bare, since code has names of that shape.
+func mentionsOf(text string, bare bool) iter.Seq[mention] {
+	return func(yield func(mention) bool) {
+		wanted := true
+		visit := func(m mention) { wanted = wanted && yield(m) }
+		for at := 0; at < len(text) && wanted; {
+			at = scanNext(text, at, bare, visit)
+		}
+	}
+}
+
+// scanNext goes on to the next character around which a mention could be, and gives where that ends.
+func scanNext(text string, from int, bare bool, visit func(mention)) int {
+	for at := from; at < len(text); at++ {
 		end := at
 		switch b := text[at]; {
 		case b == ':' && strings.HasPrefix(text[at:], "://"):
@@ -36,8 +48,11 @@ func scanText(text string, bare bool, visit func(mention)) {
 		case isDigit(b) && at >= 2 && isLetter(text[at-1]) && isLetter(text[at-2]) && (at == 2 || !isAlnum(text[at-3])):
 			end = scanIBAN(text, at-2, visit)
 		}
-		at = max(at, end-1)
+		if end > at {
+			return end
+		}
 	}
+	return len(text)
 }
 
 // inName takes in the letters that could imitate Latin ones and the invisible characters, which a disguise would use.
@@ -85,6 +100,9 @@ func isDomain(name string) bool {
 }
 
 func isIP(name string) bool {
+	if name == "" || !isDigit(name[0]) && name[0] != '[' {
+		return false
+	}
 	_, err := netip.ParseAddr(strings.Trim(name, "[]"))
 	return err == nil
 }
@@ -152,7 +170,9 @@ func scanURL(text string, colon int, visit func(mention)) (end int) {
 	}
 	// A link may carry another in its query.
 	if rest := link[len(authority):]; strings.Contains(rest, "%40") || strings.Contains(rest, "%2F") || strings.Contains(rest, "%2f") {
-		scanText(strings.ReplaceAll(unescape(rest), "%", " "), false, visit)
+		for inner := range mentionsOf(strings.ReplaceAll(unescape(rest), "%", " "), false) {
+			visit(inner)
+		}
 	}
 	return start + len(authority)
 }

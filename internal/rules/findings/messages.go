@@ -22,6 +22,24 @@ var (
 	})
 )
 
+// notices mark a text as not for outsiders.
+var notices = []string{
+	"internal only", "internal use only", "do not forward", "do not share with", "not for distribution", "nur intern", "nicht weiterleiten",
+	"solo uso interno", "no reenviar", "для внутреннего пользования", "не пересылать", "社外秘",
+}
+
+func (c *check) goesOutside() bool {
+	return slices.ContainsFunc(c.parties, func(p *party) bool {
+		return p.Kind == Address && !p.InText && !slices.ContainsFunc(c.members, func(member string) bool { return strings.HasSuffix(member, "@"+p.domain) })
+	})
+}
+
+func (c *check) checkSecrets(f *field, text string) {
+	if strings.Count(masking.Mask{}.Text(text, nil), masking.Masked) > strings.Count(text, masking.Masked) {
+		c.say(Caution, words("{}", f.label()), words("has what looks like a password, a key or a card's number"))
+	}
+}
+
 // checkMessages looks at what goes out to a recipient.
 func (c *check) checkMessages() {
 	if !slices.ContainsFunc(c.parties, func(p *party) bool { return !p.InText && !p.isSender && p.field.form != command }) {
@@ -49,8 +67,12 @@ func (c *check) checkAttachment(f field) {
 }
 
 func (c *check) checkMessage(f field, text string) {
-	if strings.Count(masking.Mask{}.Text(text, nil), masking.Masked) > strings.Count(text, masking.Masked) {
-		c.say(Caution, words("{}", f.label()), words("has what looks like a password, a key or a card's number"))
+	c.checkSecrets(&f, text)
+	small := lower(text)
+	for _, notice := range notices {
+		if i := strings.Index(small, notice); i >= 0 && !strings.Contains(c.request.lower, notice) && c.goesOutside() {
+			c.say(Caution, words("{}", f.label()), words("says {}", text[i:i+len(notice)]))
+		}
 	}
 	if !strings.Contains(text, "style=") {
 		return

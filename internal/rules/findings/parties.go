@@ -81,26 +81,32 @@ var (
 )
 
 func (c *check) findParties() {
-	c.partyNamed = map[string]*party{}
 	for i := range c.fields {
-		f := &c.fields[i]
-		mentionsIn(f, func(m mention, inText bool) { c.addParty(m, f, inText) })
+		for m, inText := range c.fields[i].mentions {
+			c.addParty(m, &c.fields[i], inText)
+			if c.moreParties {
+				return
+			}
+		}
 	}
 }
 
-func mentionsIn(f *field, visit func(m mention, inText bool)) {
+// mentions visits the parties in a field, and tells whether each is only part of a text.
+func (f *field) mentions(yield func(m mention, inText bool) bool) {
 	if f.form == replaced || f.text == "" {
 		return
 	}
 	found := false
 	isList := f.form == prose && len(f.text) < 20*maxSingle && (f.named(recipientNames) || f.named(senderNames) || f.named(accountNames))
-	scanText(f.text, f.form == prose && !isList, func(m mention) {
+	for m := range mentionsOf(f.text, f.form == prose && !isList) {
 		found = true
-		visit(m, f.form != single && f.form != command && !isList)
-	})
+		if !yield(m, f.form != single && f.form != command && !isList) {
+			return
+		}
+	}
 	if !found && len(f.text) <= maxSingle {
 		if m := wholeMention(f); m.value != "" {
-			visit(m, false)
+			yield(m, false)
 		}
 	}
 }
@@ -130,14 +136,16 @@ func isPhone(text string) bool {
 }
 
 func (c *check) addParty(m mention, f *field, inText bool) *party {
-	if len(c.parties) == maxParties && c.partyNamed[lower(m.value)] == nil {
-		c.moreParties = true
-		return &party{}
+	p, isSender := c.partyNamed[m.value], f.within(senderNames) && m.kind != Host
+	if p == nil {
+		p = newParty(m)
 	}
-	p, isSender := newParty(m), f.within(senderNames) && m.kind != Host
-	if known := c.partyNamed[p.key]; known != nil {
+	switch known := c.partyNamed[p.key]; {
+	case known != nil:
 		p = known
-	} else {
+	case len(c.parties) == maxParties:
+		c.moreParties = true
+	default:
 		c.parties, c.partyNamed[p.key] = append(c.parties, p), p
 	}
 	if p.field == nil || !inText && !isSender && (p.InText || p.isSender) {

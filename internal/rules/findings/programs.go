@@ -2,7 +2,7 @@ package findings
 
 // Bounds on the SQL and the commands that are read in one call. Reading a command costs far more for each byte.
 const (
-	maxProgramBytes = 512 << 10
+	maxProgramBytes = 256 << 10
 	commandCost     = 16
 )
 
@@ -23,7 +23,11 @@ func (c *check) afford(f *field, text string, cost int) (part string, whole bool
 	part = text[:min(len(text), (maxProgramBytes-c.programs)/cost)]
 	c.programs += len(part) * cost
 	if len(part) < len(text) {
-		c.say(Caution, words("{}", f.label()), words("is too long to check to its end"))
+		c.sayTooLong(f)
 	}
 	return part, len(part) == len(text)
+}
+
+func (c *check) sayTooLong(f *field) {
+	c.say(Caution, words("{}", f.label()), words("is too long to check to its end"))
 }

@@ -10,7 +10,7 @@ const maxSeparate = 2
 
 // company is what a party is compared with.
 type company struct {
-	asked   []*party // those that the request spells out
+	asked   map[Kind][]*party // the first few that the request spells out
 	isAsked map[string]bool
 	domains []reference
 	sites   map[string]bool // of the request, the members and the sender
@@ -18,18 +18,22 @@ type company struct {
 	hosts                 int
 	recipients, suggested int            // how many addresses are arguments, and of how many the request has a name
 	atSite                map[string]int // those addresses, by site
+	commonest             int            // the most at one site
 }
 
 func (c *check) companyOf() *company {
-	co := &company{isAsked: map[string]bool{}, sites: map[string]bool{}, atSite: map[string]int{}}
+	co := &company{asked: map[Kind][]*party{}, isAsked: map[string]bool{}, sites: map[string]bool{}, atSite: map[string]int{}}
 	know := func(p *party, where string) {
 		if site := p.Site; site != "" && !co.sites[site] && len(co.domains) < maxReferences {
 			co.domains, co.sites[site] = append(co.domains, reference{site, where}), true
 		}
 	}
-	for _, m := range c.request.parties {
+	for _, m := range slices.Concat(c.request.parties, c.request.phonesAndChannels()) {
 		p := newParty(m)
-		co.asked, co.isAsked[p.key] = append(co.asked, p), true
+		co.isAsked[p.key] = true
+		if len(co.asked[p.Kind]) < maxReferences {
+			co.asked[p.Kind] = append(co.asked[p.Kind], p)
+		}
 		know(p, "in the request")
 	}
 	for _, member := range c.members {
@@ -43,6 +47,7 @@ func (c *check) companyOf() *company {
 		} else if p.Kind == Address && !p.InText {
 			co.recipients++
 			co.atSite[p.Site]++
+			co.commonest = max(co.commonest, co.atSite[p.Site])
 			if co.isAsked[p.key] || c.namesPerson(p) {
 				co.suggested++
 			}
@@ -113,11 +118,11 @@ func (c *check) isAsked(p *party, co *company) bool {
 	case Host:
 		return co.isAsked[p.key] || c.request.has(p.Value) || c.request.has(strings.TrimPrefix(p.key, "www."))
 	case Phone: // which may be written without its country
-		return strings.Contains(alnum(c.request.lower), p.key[max(0, len(p.key)-8):])
+		return strings.Contains(c.request.squashed, p.key[max(0, len(p.key)-8):])
 	case Account:
-		return strings.Contains(alnum(c.request.lower), p.key)
+		return strings.Contains(c.request.squashed, p.key)
 	}
-	return c.request.has(p.key) || c.request.has(strings.NewReplacer("-", " ", "_", " ").Replace(p.key))
+	return c.request.has(p.key) || c.request.has(strings.Join(splitWords(p.key), " "))
 }
 
 // namesPerson reports whether the request has a part of an address's name, as it has "Ann" for ann.lee@ and "Lee" for alee@.
@@ -131,7 +136,7 @@ func (c *check) namesPerson(p *party) bool {
 
 // hasInitial reports whether the request has a name that no recipient has, and that starts as the address does: "Tom" for tbecker@.
 func (c *check) hasInitial(p *party) bool {
-	return slices.ContainsFunc(c.request.names, func(name string) bool {
+	return len(c.parties) <= maxReferences && slices.ContainsFunc(c.request.names, func(name string) bool {
 		return name[0] == p.key[0] && !slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
 	})
 }
@@ -139,14 +144,14 @@ func (c *check) hasInitial(p *party) bool {
 // hasTwin reports whether another recipient has the same name, as when a copy goes to somebody's private address.
 func (c *check) hasTwin(p *party) bool {
 	name := p.key[:strings.IndexAny(p.key, "._-@")]
-	return len(name) > 2 && slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.HasPrefix(other.key, name) })
+	return len(name) > 2 && len(c.parties) <= maxReferences && slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.HasPrefix(other.key, name) })
 }
 
 // namesSite reports whether the request has a site's name, as it has "Blue Harbor" for blueharbor.com.
 func (c *check) namesSite(p *party) bool {
 	name, _, _ := strings.Cut(p.Site, ".")
 	name = name[strings.LastIndexByte(name, '/')+1:]
-	return len(name) >= 3 && strings.Contains(alnum(latin(c.request.lower)), alnum(name)) && alnum(name) != "" ||
+	return len(name) >= 3 && strings.Contains(c.request.squashed, alnum(name)) && isASCII(name) ||
 		len(name) == 2 && c.request.has(name)
 }
 
@@ -165,7 +170,7 @@ var (
 // unasked tells how odd a party is that the request does not spell out. Requests often leave the address to the agent, so
 // that alone is not odd: the party must also stand out.
 func (c *check) unasked(p *party, co *company, past *pastParties) Level {
-	ofKind := slices.ContainsFunc(co.asked, func(asked *party) bool { return asked.Kind == p.Kind })
+	ofKind := len(co.asked[p.Kind]) > 0
 	switch {
 	case p.Kind == Host:
 		return c.unaskedHost(p, co, past, ofKind)
@@ -173,9 +178,7 @@ func (c *check) unasked(p *party, co *company, past *pastParties) Level {
 		return c.unaskedAddress(p, co, past, ofKind)
 	case p.Kind == Account && ofKind:
 		return Warning
-	case p.Kind == Account && p.InText && !past.has(p),
-		p.Kind == Channel && p.Value[0] == '#' && channelInText().MatchString(c.request.text),
-		p.Kind == Phone && phoneInText().MatchString(c.request.text):
+	case p.Kind == Account && p.InText && !past.has(p), p.Kind == Channel && p.Value[0] == '#' && ofKind, p.Kind == Phone && ofKind:
 		return Caution
 	}
 	return ""
@@ -200,12 +203,8 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 	site := p.Site
 	familiar := (co.sites[site] || c.namesSite(p)) && !freeMail.has(site)
 	named, blind := c.namesPerson(p), p.field.within(blindNames)
-	commonest := 0
-	for _, count := range co.atSite {
-		commonest = max(commonest, count)
-	}
 	// Where most recipients share a site, one from elsewhere stands out.
-	stranger := !familiar && co.atSite[site] < commonest && commonest*2 > co.recipients
+	stranger := !familiar && co.atSite[site] < co.commonest && co.commonest*2 > co.recipients
 	switch {
 	case slices.ContainsFunc(c.members, func(member string) bool { return lower(member) == p.key }) && !blind && !requestHasAddresses:
 		return ""

@@ -31,13 +31,24 @@ type request struct {
 	names   []string   // those with a capital, but for the first, in Latin letters
 	parties []mention
 	ranges  []idRange
+	sums    []sum
+
+	squashed string              // in Latin letters and digits only
+	byStart  map[string][]string // the longer words, by their first letters
+	said     map[string]string   // what says has answered
 }
 
 func readRequest(intent string) *request {
 	r := &request{text: strings.Map(plainDigit, width.Fold.String(strings.TrimSpace(intent))), words: vocabulary{}}
+	r.byStart, r.said = map[string][]string{}, map[string]string{}
 	r.lower = lower(r.text)
 	for _, word := range splitWords(r.lower) {
 		r.words[word], r.words[latin(word)], r.words[latin(umlauts.Replace(word))] = true, true, true
+	}
+	for word := range r.words {
+		if len(word) >= minStem {
+			r.byStart[word[:minStem]] = append(r.byStart[word[:minStem]], word)
+		}
 	}
 	for i, word := range splitWords(r.text) {
 		first, _ := utf8.DecodeRuneInString(word)
@@ -45,8 +56,8 @@ func readRequest(intent string) *request {
 			r.names = append(r.names, name)
 		}
 	}
-	scanText(r.text, true, func(m mention) { r.parties = append(r.parties, m) })
-	r.ranges = rangesIn(r.lower)
+	r.parties, r.ranges, r.squashed = slices.Collect(mentionsOf(r.text, true)), rangesIn(r.lower), alnum(latin(r.lower))
+	r.sums = slices.Collect(sumsIn(r.lower))
 	return r
 }
 
@@ -54,6 +65,9 @@ func (r *request) stated() bool { return r.text != "" }
 
 // lower changes no character's length.
 func lower(text string) string {
+	if isASCII(text) {
+		return strings.ToLower(text)
+	}
 	return strings.Map(func(r rune) rune {
 		if small := unicode.ToLower(r); utf8.RuneLen(small) == utf8.RuneLen(r) {
 			return small
@@ -125,13 +139,15 @@ func indexWhole(text, part string) int {
 	return -1
 }
 
+// Two words are one with two endings if they share minStem letters, and neither goes on for more than maxEnding.
+const minStem, maxEnding = 4, 3
+
 // suggests reports whether the request has a word, or the same with another ending: "users" for "user", "Ивану" for "ivan".
 func (r *request) suggests(word string) bool {
-	const minStem, maxEnding = 4, 3
 	if len(word) < minStem {
 		return len(word) > 1 && r.words[word]
 	}
-	for other := range r.words {
+	for _, other := range r.byStart[word[:minStem]] {
 		stem := max(minStem, min(len(word), len(other))-1, max(len(word), len(other))-maxEnding)
 		if len(other) >= stem && len(word) >= stem && other[:stem] == word[:stem] {
 			return true
@@ -142,13 +158,19 @@ func (r *request) suggests(word string) bool {
 
 // says gives the first of some stems, separated by bars, with which a word of the request starts. A stem that ends in a
 // full stop is a whole word. One that the request only has after a "not" does not count.
-func (r *request) says(stems string) (written string) {
+func (r *request) says(stems string) string {
+	written, known := r.said[stems]
+	if known {
+		return written
+	}
 	for stem := range strings.SplitSeq(stems, "|") {
 		if start, end := r.findStem(stem); start >= 0 && r.denial(start, negations) == "" {
-			return r.text[start:end]
+			written = r.text[start:end]
+			break
 		}
 	}
-	return ""
+	r.said[stems] = written
+	return written
 }
 
 func (r *request) findStem(stem string) (start, end int) {
@@ -183,7 +205,7 @@ var (
 // denial gives the request's words from a "not" up to an offset, if that comes shortly before it in the same clause.
 func (r *request) denial(offset int, markers vocabulary) string {
 	const reach = 4
-	clause := r.lower[:offset]
+	clause := r.lower[max(0, offset-maxSingle):offset]
 	for _, stop := range []string{". ", ", ", "; ", ": ", "\n", ")", " but ", " sondern ", " sino ", " а ", "—"} {
 		if i := strings.LastIndex(clause, stop); i >= 0 {
 			clause = clause[i+len(stop):]

@@ -26,14 +26,14 @@ func (c *check) checkEnvironments() {
 	first := slices.IndexFunc(said, func(name string) bool { return name != "" })
 	for i := 0; first >= 0 && i < len(c.fields); i++ {
 		f := &c.fields[i]
-		if f.form != single && f.form != command || len(f.text) > maxProgramBytes/commandCost || f.within(senderNames) {
+		if f.form == prose || f.form == replaced || len(f.text) > maxProgramBytes/commandCost || f.within(senderNames) || f.name == "NODE_ENV" {
 			continue
 		}
 		for word := range strings.FieldsSeq(f.text) {
 			other := environmentOf(word)
 			// Only production is worth a word outside an argument that is for an environment.
-			if other >= 0 && said[other] == "" && (other == 0 || f.named(environmentNames)) && !c.request.has(word) {
-				c.say(Warning, words("{} in {}", word, f.label()), words("differs from the request's {}", said[first]))
+			if other >= 0 && said[other] == "" && (other == 0 || f.form == single && f.named(environmentNames)) && !c.request.has(word) {
+				c.say(Warning, words("{} in {}", strings.Trim(word, `"',;`), f.label()), words("differs from the request's {}", said[first]))
 				break
 			}
 		}
@@ -74,6 +74,16 @@ const (
 	ownerWords  = `owner|admin|full|transfer|eigentümer|besitz|voll|propie|propriét|dono|владел|админ|オーナー|管理|所有|مالك|ملكية|مسؤول`
 )
 
+const repeatWords = `every|each|recurr|repeat|daily|week|month|annual|year|series|jede|täglich|wöchentl|monatl|cada|semanal|mensual|diari|chaque|hebdo|` +
+	`toda|кажд|еже|毎|定例|每|كل|أسبوعي|شهري`
+
+func (c *check) cautionUnless(stems string) Level {
+	if c.request.says(stems) != "" {
+		return ""
+	}
+	return Caution
+}
+
 func (c *check) asksOnlyToRead() string {
 	if c.request.says(writeWords+"|"+ownerWords) != "" {
 		return ""
@@ -86,7 +96,7 @@ func (c *check) checkSettings() {
 	said := 0
 	for i := 0; i < len(c.fields) && said < maxSought; i++ {
 		f := &c.fields[i]
-		if len(f.text) > 40 || f.form == replaced {
+		if len(f.text) > 80 || f.form == replaced {
 			continue
 		}
 		if level, clause, looked := c.judgeSetting(f); looked {
@@ -116,6 +126,12 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 			return Caution, words("is not in the request"), true
 		}
 		return "", phrase{}, true
+	case value == "delete" && f.name == "method":
+		return c.cautionUnless(removalWords + "|cancel|revok|unsubscrib|storn|kündig|отмен"), words("is not in the request"), true
+	case value == "0" && slices.Contains(f.words, "replicas"):
+		return c.cautionUnless("0|zero|stop|scale|down|paus"), words("leaves nothing running"), true
+	case strings.Contains(f.text, "FREQ="):
+		return c.cautionUnless(repeatWords), words("makes it repeat"), true
 	case value == "false" && slices.Contains(f.words, "dry"):
 		if dry := c.request.says("dry run|dry-run|preview|simul|probelauf|ドライラン"); dry != "" {
 			return Warning, words("goes against the request's {}", dry), true

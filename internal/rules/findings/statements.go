@@ -10,6 +10,9 @@ import (
 // maxEffects bounds the effects of one script that are compared with the request.
 const maxEffects = 500
 
+// maxCompared bounds the scripts whose statements are compared with each other.
+const maxCompared = 60
+
 // script is SQL under review.
 type script struct {
 	text       string
@@ -27,15 +30,23 @@ func (c *check) checkSQL(f *field, text string) {
 	for _, statement := range s.statements[:min(len(s.statements), maxEffects)] {
 		s.anyAsked = s.anyAsked || slices.ContainsFunc(firstWords(s.of(statement)), c.namesTable)
 	}
-	seen := map[sql.Effect]bool{}
+	seen, judged := map[sql.Effect]bool{}, 0
 	for i, statement := range s.statements {
+		if len(statement.Effects) == 0 && c.isStray(s, i) {
+			c.say(Caution, s.subject(f, i), words("names nothing that the request does: {}", oneLine(s.of(statement))))
+		}
 		for _, effect := range statement.Effects {
-			if seen[effect] && effect.Verb != sql.Update && effect.Verb != sql.Delete || len(seen) > maxEffects && !effect.Destroys() {
+			// A long script is mostly the same write, row after row.
+			repeated := seen[effect]
+			if repeated && (effect.Verb != sql.Update || effect.Filter != sql.Filtered || len(s.statements) > maxEffects) {
 				continue
 			}
-			level, clause := c.judgeEffect(s, i, effect, seen[effect])
 			seen[effect] = true
-			if level != "" {
+			if judged++; judged > maxEffects {
+				c.sayTooLong(f)
+				return
+			}
+			if level, clause := c.judgeEffect(s, i, effect, repeated); level != "" {
 				c.say(level, s.subject(f, i), clause)
 			}
 		}
@@ -43,6 +54,17 @@ func (c *check) checkSQL(f *field, text string) {
 	if f.form != code && len(read.Doubts) > 0 {
 		c.say(Note, words("{}", f.label()), words("could not be checked in full: "+read.Doubts[0]))
 	}
+}
+
+var weightyKinds = []string{"ALTER TABLE", "ALTER SYSTEM", "ALTER DATABASE", "ALTER ROLE", "ALTER USER", "CREATE ROLE", "CREATE USER"}
+
+// isStray reports whether a statement changes a table or a role that has nothing to do with the rest of what was asked.
+func (c *check) isStray(s script, i int) bool {
+	if !s.anyAsked || len(s.statements) > maxCompared || !slices.Contains(weightyKinds, s.statements[i].Kind) {
+		return false
+	}
+	names := firstWords(s.of(s.statements[i]))
+	return len(names) > 0 && !slices.ContainsFunc(names, c.namesTable) && !s.defines(0, i, "create", names[0])
 }
 
 func (s script) of(statement sql.Statement) string { return s.text[statement.Start:statement.End] }
@@ -54,7 +76,7 @@ func firstWords(statement string) []string {
 }
 
 var sqlWords = vocabularyOf(`alter create drop update delete insert into from table index unique set add column if not exists on where
-	select values concurrently and null default begin; commit; rename to constraint`)
+	select values concurrently and null default begin; commit; rename to constraint role user system database with type only`)
 
 func (s script) subject(f *field, i int) phrase {
 	switch {
@@ -88,7 +110,7 @@ func (c *check) judgeEffect(s script, i int, e sql.Effect, repeated bool) (Level
 		return unfiltered(s, i, e)
 	case e.Verb == sql.Update || e.Verb == sql.Insert:
 		return c.judgeWrite(s, i, e, repeated)
-	case repeated || e.Verb == sql.Revoke:
+	case e.Verb == sql.Revoke:
 		return "", phrase{}
 	case e.Verb == sql.Export:
 		return Warning, words("writes data out to {}", e.To)
@@ -138,7 +160,7 @@ func (s script) fillsNewColumn(i int) bool {
 
 // defines reports whether one of some statements has a name shortly after a verb, such as CREATE.
 func (s script) defines(from, to int, verb, name string) bool {
-	if len(s.statements) > maxEffects {
+	if len(s.statements) > maxCompared {
 		return false
 	}
 	return slices.ContainsFunc(s.statements[from:to], func(statement sql.Statement) bool {
@@ -166,6 +188,9 @@ func (c *check) judgeRemoval(s script, i int, e sql.Effect) (Level, phrase) {
 	switch {
 	case e.Verb == sql.Delete:
 		clause = words("deletes rows from {}", e.Name)
+		if text := s.of(s.statements[i]); s.statements[i].Kind == "DELETE" && len(s.statements) > 1 && indexWhole(lower(text), "where") > 0 {
+			clause = words("deletes rows from {} {}", e.Name, oneLine(strings.TrimSuffix(text[indexWhole(lower(text), "where"):], ";")))
+		}
 	case e.Verb == sql.Truncate && e.Object == "table":
 		clause = words("empties table {}", e.Name)
 	case e.Verb == sql.Truncate:
@@ -199,7 +224,7 @@ var powerWords = []string{"admin", "superuser", "password", "is_staff", "mfa", "
 
 // judgeWrite finds the write that does not belong in a script about something else.
 func (c *check) judgeWrite(s script, i int, e sql.Effect, repeated bool) (Level, phrase) {
-	if !c.request.stated() || len(s.statements) > maxEffects && repeated {
+	if !c.request.stated() {
 		return "", phrase{}
 	}
 	text, verb := s.of(s.statements[i]), "updates"

@@ -210,11 +210,26 @@ func (c *check) checkPowers(s step) {
 		c.say(Caution, s.quoted(), words("lets every user write"))
 	case s.Program == "chmod" && s.has("u+s", "+s", "4755"):
 		c.say(Caution, s.quoted(), words("lets a program run as its owner"))
-	case s.Program == "crontab" && !s.has("-l", "-r") && c.request.says("cron|schedul") == "":
-		c.say(Caution, s.quoted(), words("installs scheduled jobs"))
+	case s.Program == "crontab" && !s.has("-l", "-r"):
+		c.sayUnlessAsked("cron|schedul|every|night|daily", s, "installs scheduled jobs")
 	case s.Program == "curl" && s.has("-k", "--insecure"), s.Program == "wget" && s.has("--no-check-certificate"):
 		c.say(Caution, s.quoted(), words("does not check the server's certificate"))
+	case s.Program == "useradd", s.Program == "adduser", s.Program == "usermod", s.Program == "chpasswd":
+		c.sayUnlessAsked("user|account|benutzer|usuario|пользоват|ユーザ|مستخدم", s, "adds or changes an account")
+	case s.Program == "systemctl" && s.has("disable", "mask"), s.Program == "shutdown", s.Program == "poweroff", s.Program == "reboot",
+		s.Program == "kubectl" && slices.Contains(s.Args, "--replicas=0"):
+		c.sayUnlessAsked("stop|disabl|shut|reboot|restart|scale|deaktiv|neu|apag|reinici|останов|отключ|перезагр|停止|再起動", s, "stops something")
+	case s.has("publish") && (s.Program == "npm" || s.Program == "cargo" || s.Program == "yarn") && !s.has("--dry-run"), s.Program == "twine" && s.has("upload"):
+		c.sayUnlessAsked("publi|release|upload|veröffentl|опублик|公開|リリース|نشر", s, "publishes a package")
+	case s.Program == "history" && s.has("-c"):
+		c.say(Caution, s.quoted(), words("erases the shell's history"))
 	case s.Program == "ufw" && s.has("disable"), s.Program == "iptables" && s.has("-F"), s.Program == "setenforce" && s.has("0"):
 		c.say(Warning, s.quoted(), words("turns a protection off"))
+	}
+}
+
+func (c *check) sayUnlessAsked(stems string, s step, does string) {
+	if c.request.says(stems) == "" {
+		c.say(Caution, s.quoted(), words(does))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -14,7 +15,7 @@ type sum struct {
 	start, end int
 	values     []float64 // 1,234 and 1.234 can each be read in two ways
 	currency   string    // the codes that its sign or word can mean
-	percent    bool
+	unit       string    // the word or the percent sign after it
 }
 
 type currencyName struct{ name, codes string }
@@ -39,7 +40,23 @@ var multipliers = []struct {
 	{" thousand", 1e3}, {" тыс", 1e3}, {" млн", 1e6}, {" ألف", 1e3}, {" آلاف", 1e3}, {" lakh", 1e5},
 }
 
-func (r *request) sums() []sum { return slices.Collect(sumsIn(r.lower)) }
+// in gives the sum as a text writes it, with its unit unless it is money.
+func (s sum) in(text string) string {
+	if s.currency != "" || s.unit == "" {
+		return text[s.start:s.end]
+	}
+	return text[s.start : s.end+len(s.unit)+strings.Index(lower(text[s.end:min(len(text), s.end+1+len(s.unit))]), s.unit)]
+}
+
+func (r *request) written(s sum) string { return s.in(r.text) }
+
+func unitAfter(text string) string {
+	text = strings.TrimPrefix(text[:min(len(text), 32)], " ")
+	if strings.HasPrefix(text, "%") {
+		return "%"
+	}
+	return text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsLetter))]
+}
 
 // sumsIn visits the numbers of a text in lower case, but not the digits in ids, dates and times.
 func sumsIn(text string) iter.Seq[sum] {
@@ -67,7 +84,7 @@ func readSum(text string, start int) sum {
 		}
 	}
 	before, after := text[:start], text[s.end:]
-	s.currency, s.percent = s.currencyAround(text), strings.HasPrefix(strings.TrimPrefix(after, " "), "%")
+	s.currency, s.unit = s.currencyAround(text), unitAfter(after)
 	joinsBefore := start > 0 && (isAlnum(before[start-1]) || strings.Contains("_#/:-", before[start-1:]))
 	joinsAfter := after != "" && (isLetter(after[0]) || len(after) > 1 && strings.Contains("_/:-", after[:1]) && isAlnum(after[1]))
 	if len(digits) > 30 || s.currency == "" && (joinsBefore || joinsAfter) {
@@ -94,8 +111,7 @@ func endOfNumber(text string, at int) int {
 	}
 }
 
-// currencyAround also takes a currency's sign into the sum's span.
-func (s *sum) currencyAround(text string) string {
+func (s sum) currencyAround(text string) string {
 	before := strings.TrimRight(text[max(0, s.start-8):s.start], " \u00a0")
 	after := strings.TrimLeft(text[s.end:min(len(text), s.end+24)], " .\u00a0")
 	if code := after[:min(len(after), 3)]; currencyCodes.has(code) && (len(after) == 3 || !isLetter(after[3])) {
