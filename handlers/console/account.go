@@ -22,13 +22,15 @@ func (h *Console) home(c echo.Context) error {
 	return h.render(c, http.StatusOK, views.Page{Title: "Workspaces", Narrow: true}, views.Workspaces(workspaces))
 }
 
-func (h *Console) showAccount(c echo.Context) error {
+func (h *Console) showAccount(c echo.Context) error { return h.accountPage(c, http.StatusOK, "") }
+
+func (h *Console) accountPage(c echo.Context, status int, problem string) error {
 	current := signInOf(c)
 	signIns, err := signin.SignInsOf(h.db(c), current.Email)
 	if err != nil {
 		return err
 	}
-	return h.render(c, http.StatusOK, views.Page{Title: "Your sign-ins"}, views.Account(signIns, current.ID))
+	return h.render(c, status, views.Page{Title: "Your sign-ins", Problem: problem}, views.Account(signIns, current.ID))
 }
 
 func (h *Console) signOut(c echo.Context) error {
@@ -41,7 +43,7 @@ func (h *Console) signOut(c echo.Context) error {
 func (h *Console) endSignIn(c echo.Context) error {
 	err := signin.EndSignIn(h.db(c), signInOf(c).Email, c.Param("id"))
 	if errors.Is(err, models.ErrNotFound) {
-		return h.warn(c, "/account", "That is not one of your sign-ins now. It may have ended already.")
+		return h.accountPage(c, http.StatusNotFound, "That is not one of your sign-ins now. It may have ended already.")
 	} else if err != nil {
 		return err
 	}
