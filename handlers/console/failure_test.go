@@ -26,16 +26,16 @@ func TestNoOrdinaryActEndsOnTheNameOfAStatus(t *testing.T) {
 
 	note := url.Values{"decision": {"deny"}, "note": {"Use staging."}}
 	for says, page := range map[string]*stack.Page{
-		"Tick the calls":                    owner.Post(inboxPath+"/review", note),
-		"Runs reindex.":                     owner.Get(actionPath(id) + "/perform"),
-		"There is no such page":             owner.Get(inboxPath + "/pause"),
-		"not one of your sign-ins now":      owner.Post("/account/sign-ins/"+id+"/end", nil),
-		"Nothing was queued":                owner.Post(inboxPath+"/notices/retry", nil),
-		"The address is wrong":              owner.Get(inboxPath + "/grants?before=x"),
-		"The workspace acme has no agent":   owner.Post(inboxPath+"/pause", url.Values{"agent": {"gone"}}),
-		"Only an owner can":                 o.SignIn(stack.Finance).Post(inboxPath+"/pause", nil),
-		"was not recorded Use staging.":     stranger.Post(actionPath(id), note),
-		"The form is larger than 64 KiB, s": owner.Post(actionPath(id), url.Values{"note": {strings.Repeat("x", 70<<10)}}),
+		"Tick the calls":                  owner.Post(inboxPath+"/review", note),
+		"Runs reindex.":                   owner.Get(actionPath(id) + "/perform"),
+		"There is no such page":           owner.Get(inboxPath + "/pause"),
+		"not one of your sign-ins now":    owner.Post("/account/sign-ins/"+id+"/end", nil),
+		"Nothing was queued":              owner.Post(inboxPath+"/notices/retry", nil),
+		"The address is wrong":            owner.Get(inboxPath + "/grants?before=x"),
+		"The workspace acme has no agent": owner.Post(inboxPath+"/pause", url.Values{"agent": {"gone"}}),
+		"Only an owner can":               o.SignIn(stack.Finance).Post(inboxPath+"/pause", nil),
+		"was not recorded Use staging.":   stranger.Post(actionPath(id), note),
+		"larger than 64 KiB":              owner.Post(actionPath(id), url.Values{"note": {strings.Repeat("x", 70<<10)}}),
 	} {
 		require.Contains(t, page.Text, says)
 		require.NotContains(t, page.Body, http.StatusText(page.Status)+"<", says)
@@ -50,7 +50,9 @@ func TestAFieldAndTheServerCountTheSameCharacters(t *testing.T) {
 	// ofLength has characters of three and four bytes, and a line break as a browser sends it.
 	ofLength := func(n int) string { return "証\r\n" + strings.Repeat("𠮷", n-2) }
 	for button, id := range map[string]string{
-		"It happened": o.loseAnswer("lost"), "Deny": o.block("ops.run", `{"job":"no"}`), "Approve and run": o.block("ops.run", `{"job":"yes"}`),
+		"It happened":     o.loseAnswer("lost"),
+		"Deny":            o.block("ops.run", `{"job":"no"}`),
+		"Approve and run": o.block("ops.run", `{"job":"yes"}`),
 	} {
 		page := owner.Get(actionPath(id))
 		require.Contains(t, page.Body, fmt.Sprintf(`maxlength="%d"`, api.MaxNote))

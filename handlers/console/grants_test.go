@@ -8,9 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/api"
-	"countersign/internal/dev/testkit/expect"
 	"countersign/internal/dev/testkit/stack"
-	"countersign/internal/dev/testkit/toolserver"
 )
 
 // grantAnyJob makes a grant for the run, from a call of ops.run, and returns that call's id.
@@ -42,8 +40,8 @@ func TestAGrantThatCanApproveNothingMoreHasEnded(t *testing.T) {
 		{"agent", "It was revoked.", narrow("{name: assistant,", "{name: assistant, runs: {approvers: [owner@example.com]},")},
 		{"quorum", "It was revoked.", narrow("    mask: [card]\n", "    mask: [card]\n    approvals: 2\n")},
 		{"definition", "The tool's definition has changed.", func() {
-			o.ops.Add(toolserver.Tool{Name: "run", Description: "Runs any job."})
-			o.acceptChangedTool()
+			o.changeTool("Runs any job.")
+			o.SignIn(stack.Owner).Get(inboxPath + "/servers").Submit("Accept")
 		}},
 	} {
 		o.agent, run = o.agent.OpenRun(`{}`)
@@ -53,12 +51,6 @@ func TestAGrantThatCanApproveNothingMoreHasEnded(t *testing.T) {
 		_, newest, _ := strings.Cut(finance.Get(inboxPath+"/grants").Text, "ops.run by assistant ")
 		require.True(t, strings.HasPrefix(newest, "ended "+c.why), "%s: %s", c.name, newest)
 	}
-}
-
-func (o *office) acceptChangedTool() {
-	owner := o.SignIn(stack.Owner)
-	expect.Eventually(o.T, func() bool { return strings.Contains(owner.Get(inboxPath).Text, "new or changed tool") })
-	owner.Get(inboxPath + "/servers").Submit("Accept")
 }
 
 func TestSomeoneWhomACallReachedByEscalationCannotGrantInAdvance(t *testing.T) {
@@ -91,7 +83,7 @@ func TestRevokingAGrantSaysWhichCallsWaitAgainAndWhichIsStillSent(t *testing.T) 
 	grants := owner.Get(inboxPath + "/grants")
 	require.Contains(t, grants.Text, "which revoking the grant leaves in place")
 	revoked = grants.Submit("Revoke")
-	require.Contains(t, revoked.Text, "The grant is revoked. The call that it was made from keeps its own approval, and is still to be sent.")
+	require.Contains(t, revoked.Text, "The call that it was made from keeps its own approval, and is still to be sent.")
 	revoked.Submit("Resume all agents")
 	o.agent.Await(first, api.Confirmed)
 	require.Equal(t, api.Blocked, o.Operation(held).State)

@@ -43,7 +43,8 @@ func (h *Console) showInbox(c echo.Context) error {
 	if err := h.loadBanners(c, &inbox); err != nil {
 		return err
 	}
-	return h.render(c, http.StatusOK, views.Page{Title: inbox.Title(), Section: views.InboxSection, OwnBanners: true}, views.InboxPage(inbox))
+	page := views.Page{Title: inbox.Title(), Section: views.InboxSection, OwnBanners: true}
+	return h.render(c, http.StatusOK, page, views.InboxPage(inbox))
 }
 
 func inboxFilter(c echo.Context) (filter views.InboxFilter, err error) {

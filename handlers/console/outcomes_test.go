@@ -41,7 +41,8 @@ func TestApprovingSeveralCallsSaysWhatBecameOfEach(t *testing.T) {
 	for id, state := range map[string]api.State{moves: api.Blocked, breaks: api.Denied, fails: api.Failed, runs: api.Confirmed} {
 		o.agent.Await(id, state)
 	}
-	requireInOrder(t, finance.Get(answer.URL.String()).Text, "Of 5 calls, 1 happened, 1 failed, 1 was not sent and 2 still wait for a person.",
+	requireInOrder(t, finance.Get(answer.URL.String()).Text,
+		"Of 5 calls, 1 happened, 1 failed, 1 was not sent and 2 still wait for a person.",
 		"ws_284", "It was not sent: its target changed", "ws_285", "It was not sent: the precondition does not hold",
 		"inv_284_1", "It has 1 of 2 approvals", "ops.page", "It failed: ", "reindex", "It happened")
 	require.Empty(t, o.Tools.Received("cancel_plan"))

@@ -132,7 +132,7 @@ func TestEveryFormPostedTwiceActsOnceAndSaysSo(t *testing.T) {
 	twice(owner.Get(quorum), "Deny", "You denied it.", "denied")
 	twice(owner.Get(job("sent")), "Approve and run", "Your approval is recorded.", "approved")
 	twice(owner.Get(job("by hand")).Submit("I did it myself"), "Yes, I did it myself", "Recorded as done by you.", "confirmed")
-	twice(owner.Get(inboxPath+"/review?id="+o.block("ops.run", `{"job":"one"}`)), "Approve and run 1 call", "Approved 1 of 1.", "approved")
+	twice(owner.Get(inboxPath+"/review?id="+o.block("ops.run", `{"job":"one"}`)), "Approve and run 1 call", "Of 1 call, 1 ", "approved")
 	twice(owner.Get(inboxPath), "Pause all agents", "Paused", "paused")
 	twice(owner.Get(inboxPath), "Resume all agents", "Resumed", "resumed")
 

@@ -152,7 +152,8 @@ func permit(access *authority.Access, op *models.Operation, able bool) error {
 		return api.Refuse(api.Conflict, "too_late",
 			"This action is already %s. Your decision came too late, but it will not be sent again.", op.State)
 	case op.DeniedByPerson():
-		return api.Refuse(api.Conflict, "too_late", "This action was already decided: %s denied it. Your decision changed nothing.", op.EndedBy)
+		return api.Refuse(api.Conflict, "too_late",
+			"This action was already decided: %s denied it. Your decision changed nothing.", op.EndedBy)
 	case !op.State.Unsent() && len(op.Reasons) > 0:
 		return api.Refuse(api.Conflict, "too_late",
 			"This action is already %s: %s. Your decision changed nothing.", op.State, strings.TrimRight(op.Reasons[0], "."))
