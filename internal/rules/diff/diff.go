@@ -107,16 +107,25 @@ func CountLines(text string) int {
 	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }
 
+// sameButForSpacing reports whether two texts have the same words. One that is split or joined is another word.
 func sameButForSpacing(a, b string) bool {
 	for a != "" || b != "" {
-		shared := sharedPrefix(a, b)
-		restA, restB := strings.TrimLeftFunc(a[shared:], unicode.IsSpace), strings.TrimLeftFunc(b[shared:], unicode.IsSpace)
-		if len(restA) == len(a) && len(restB) == len(b) {
+		var fromA, fromB string
+		fromA, a = nextField(a)
+		fromB, b = nextField(b)
+		if fromA != fromB {
 			return false
 		}
-		a, b = restA, restB
 	}
 	return true
+}
+
+func nextField(text string) (field, rest string) {
+	text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		return text[:end], text[end:]
+	}
+	return text, ""
 }
 
 type builder struct {

@@ -3,6 +3,7 @@ package reading
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -197,7 +198,7 @@ func tellingRank(v Value) int {
 	case Amount:
 		return 0
 	case Summary:
-		if v.Key == "edit" {
+		if v.Key == "edit" || v.Key == "edits" || v.Key == "patch" {
 			return 1
 		}
 	}
@@ -207,6 +208,9 @@ func tellingRank(v Value) int {
 	}
 	return len(tellingNames)
 }
+
+// minorSuffix is the part of a name that would be wrong beside whole units.
+var minorSuffix = regexp.MustCompile(` ?(cents|pence|pennies|minor( units?)?)$`)
 
 // Heading names a call whose entry has no consequence, such as "Send email (to: ann@example.com, subject: Hello)".
 // It gives an argument whole or not at all, since the start of an address can mislead.
@@ -218,6 +222,9 @@ func (c Call) Heading() string {
 	room := headingArguments
 	for _, v := range row {
 		name, value := strings.Join(wordsOf(v.Key), " "), inWords(v.Shape)
+		if _, isAmount := v.Shape.(Amount); isAmount {
+			name = cmp.Or(strings.TrimSuffix(minorSuffix.ReplaceAllString(name, ""), " in"), "amount")
+		}
 		length := utf8.RuneCountInString(name + ": " + value)
 		filler := tellingRank(v) == len(tellingNames) && len(told) > 0 && tellingRank(row[0]) < len(tellingNames)
 		if name == "" || value == "" || length > room || len(told) == most || filler {

@@ -90,6 +90,9 @@ func (r *reader) edit(old, next node, told bool, at place) (Edit, bool) {
 	oldPath := at.under(old.key).path
 	oldNamed, newNamed := r.names(oldPath), r.names(at.under(next.key).path)
 	usual := r.Replaced(oldPath)
+	if before == masking.Masked || after == masking.Masked {
+		return Edit{}, false
+	}
 	// Two paths or two dates read better side by side than as a diff.
 	if before == after || !usual && (oldNamed != newNamed || r.Kind(oldPath, before) == AsLine && r.Kind(oldPath, after) == AsLine) {
 		return Edit{}, false

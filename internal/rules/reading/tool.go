@@ -60,7 +60,7 @@ func (t Tool) Kind(path arguments.Path, text string) Kind {
 		return AsPatch
 	case name == "sql" || !slices.Contains(proseNames, name) && !t.isCalled(shellTools...) && sql.Looks(text):
 		return AsSQL
-	case slices.Contains(shellNames, name) && (name != "shell" || strings.Contains(text, " ")),
+	case slices.Contains(shellNames, name) && strings.ContainsAny(text, " \t\n;&|"), // one word is often a choice among a tool's actions
 		carriesInput && (t.isCalled(shellTools...) || strings.HasPrefix(text, "#!/bin/")):
 		return AsShell
 	case len(text) > shortLine, breaks > 1, breaks > 0 && (slices.Contains(proseNames, name) || slices.Contains(textNames, name)):
