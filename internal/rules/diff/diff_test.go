@@ -165,9 +165,9 @@ func TestReadsPatches(t *testing.T) {
 	t.Parallel()
 	for patch, want := range map[string]string{
 		"--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n keep\n-n = 1\n+n = 2\n": "@--- a/x|@+++ b/x|@@@ -1,2 +1,2 @@| keep|-n = [1]|+n = {2}",
-		"@@ -1 +1 @@\n-a\n+b\n+past the count\nrun this too\n":       "@@@ -1 +1 @@|-a|+b|+past the count|?run this too",
+		"@@ -1 +1 @@\n-a\n+b\n+past the count\nrun this too\n":       "@@@ -1 +1 @@|-[a]|+{b}|+{past the count}|?run this too",
 		"@@ -1 +1 @@\n--- old\n+++ new\n@@ -5 +5,0 @@\n-x\n":         "@@@ -1 +1 @@|--- old|+++ new|@@@ -5 +5,0 @@|-x",
-		"@@ -1 +1 @@\n-a\n+b\n--- a/y\n+++ b/y\n@@ -1 +0,0 @@\n-c":   "@@@ -1 +1 @@|-a|+b|@--- a/y|@+++ b/y|@@@ -1 +0,0 @@|-c",
+		"@@ -1 +1 @@\n-a\n+b\n--- a/y\n+++ b/y\n@@ -1 +0,0 @@\n-c":   "@@@ -1 +1 @@|-[a]|+{b}|@--- a/y|@+++ b/y|@@@ -1 +0,0 @@|-c",
 		"*** Begin Patch\r\n*** Add File: a\r\n+x\r\n*** Delete File: b\r\n*** End Patch\r\n+after": "?*** Begin Patch|@*** Add File: a|+x|" +
 			"@*** Delete File: b|?*** End Patch|+after",
 	} {

@@ -3,6 +3,7 @@ package reading
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -99,6 +100,9 @@ func (c *cutter) appendParts(parts []node, n node) ([]node, bool) {
 		}
 		part := c.next(n)
 		part.key = key
+		if len(parts) == cap(parts) {
+			parts = slices.Grow(parts, max(len(parts), 4)) // append would grow a long list by a quarter, and copy it far more often
+		}
 		parts = append(parts, part)
 	}
 	return parts, true

@@ -1,0 +1,120 @@
+package reading
+
+import (
+	"strings"
+
+	"countersign/internal/rules/diff"
+)
+
+// rowValue is how many characters a row gives one value.
+const rowValue = 200
+
+// Row gives the arguments for one line of a list. Each value is short, or a Summary. What Countersign or a hook has added
+// is left out.
+func (c Call) Row() (row []Value) {
+	c.Tripped = nil
+	for _, v := range c.Values() {
+		if line, _ := v.Shape.(Line); c.addedByHook(v) || line.Text != "" && line.Text == c.OperationID {
+			continue
+		}
+		if _, isEdit := v.Shape.(Edit); isEdit {
+			v.Key = "edit"
+		}
+		row = append(row, Value{Key: v.Key, Shape: brief(v.Shape)})
+	}
+	return row
+}
+
+func brief(shape Shape) Shape {
+	switch shape := shape.(type) {
+	case Line:
+		return Line{clip(shape.Text, rowValue)}
+	case Literal, NotKept, Amount:
+		return shape
+	case Text:
+		if diff.CountLines(shape.Text) == 1 {
+			return Line{clip(shape.Text, rowValue)}
+		}
+	case Command:
+		var line strings.Builder
+		for _, step := range shape.Steps {
+			line.WriteString(clip(step.Text, rowValue))
+		}
+		return Line{clip(line.String(), rowValue)}
+	}
+	return Summary{clip(inWords(shape), rowValue)}
+}
+
+// inWords is a value in one line, which may leave much out.
+func inWords(shape Shape) string {
+	switch shape := shape.(type) {
+	case Line:
+		return shape.Text
+	case Literal:
+		return shape.Text
+	case NotKept:
+		return shape.Note
+	case Summary:
+		return shape.Text
+	case Amount:
+		return shape.Whole
+	case JSON:
+		return shape.Text
+	case Text:
+		first, _, _ := strings.Cut(strings.TrimSpace(shape.Text), "\n")
+		return clip(first, shortLine) + " (" + Lead(shape) + ")"
+	case List:
+		if shape.Short() {
+			return shape.Regular
+		}
+		return shape.inWords()
+	case Object:
+		return "{" + membersInWords(shape.Members) + "}"
+	case Items:
+		if lead := changesIn(shape); lead != "" {
+			return lead
+		}
+		return "[" + membersInWords(shape.Members) + "]"
+	}
+	return Lead(shape)
+}
+
+func membersInWords(members []Value) string {
+	var words []string
+	for _, member := range members[:min(len(members), rowValue/len(ItemSeparator))] {
+		words = append(words, strings.TrimPrefix(clip(member.Key, rowValue)+": "+inWords(brief(member.Shape)), ": "))
+	}
+	return strings.Join(words, ItemSeparator)
+}
+
+func (l List) inWords() string {
+	var traits []string
+	for _, trait := range l.Pattern {
+		traits = append(traits, strings.TrimSpace(trait.Key+" "+trait.String()))
+	}
+	words := Lead(l)
+	if traits != nil {
+		words += " like " + strings.Join(traits, ItemSeparator)
+	}
+	if l.Exceptions != nil {
+		words = strings.Replace(words, Lead(l), Lead(l)+" ("+count(len(l.Exceptions), "exception")+")", 1)
+	}
+	return words
+}
+
+func (t Trait) String() string {
+	if t.Between == "…" || t.Between == "" || t.Prefix+t.Suffix == "" {
+		return t.Prefix + t.Between + t.Suffix
+	}
+	return t.Prefix + "[" + t.Between + "]" + t.Suffix
+}
+
+func clip(text string, characters int) string {
+	for at := range text {
+		if characters == 0 {
+			return text[:at] + "…"
+		}
+		characters--
+	}
+	return text
+}
