@@ -49,13 +49,13 @@ func markedWords(words []diff.Words, laidOut bool) templ.Component {
 	})
 }
 
-// excerptOf is a change's words for one line, where a line break is an arrow.
-func excerptOf(change reading.Change) (words []diff.Words, more int) {
-	words, more = diff.Excerpt(change.Before, change.After)
+// excerpt writes changed words in one line, where a line break is an arrow.
+func excerpt(words []diff.Words) templ.Component {
+	words = slices.Clone(words)
 	for i := range words {
 		words[i].Text = strings.ReplaceAll(words[i].Text, "\n", "↵")
 	}
-	return words, more
+	return markedWords(words, false)
 }
 
 // fitsOneLine reports whether a change reads best as its two values with an arrow between them.

@@ -141,7 +141,7 @@ func listPattern(l reading.List) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if len(l.Exceptions) == 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "All are like ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "All match ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -155,7 +155,7 @@ func listPattern(l reading.List) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, " are like ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, " of them match ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -190,7 +190,7 @@ func listPattern(l reading.List) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if trait.Key != "" {
-				templ_7745c5c3_Err = Text(trait.Key+" ").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Text(trait.Key).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -267,7 +267,7 @@ func listException(e reading.Exception) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(cell.Key+": ").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Text(cell.Key+":").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

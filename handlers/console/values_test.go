@@ -66,7 +66,7 @@ func TestEveryKindOfValuePassesAxe(t *testing.T) {
 	b := inBrowser{startValues(t), browser.New(t)}
 	b.signIn(b.Stack)
 	file := "func connect() error {\n\tcfg := load()\n\tcfg.Name = \"api\"\n\tcfg.Port = 443\n\tcfg.Retries = 3\n\tcfg.Verify = %s\n\treturn dial(cfg)\n}\n"
-	terms := "A customer may ask for a refund within %d days of a purchase, by writing to the support team, which answers within two working days."
+	terms := strings.Repeat("These terms apply to every plan, and to each of the people who use it. ", 7) + "Refunds are made within %d days."
 	var people []map[string]any
 	for i, name := range strings.Fields("ann bo cy dee eve flo gus hal") {
 		people = append(people, map[string]any{"email": name + "@acme.com", "role": "viewer", "fee_cents": 1200 + 50*i})

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// context is how many unchanged lines stay in view on each side of a change.
-	context = 2
+	// Up to context unchanged lines stay in view on each side of a change, but no paragraph that would push it off a phone.
+	context      = 2
+	contextBytes = 160
 	// MaxLines bounds a diff's Lines. Past it, the rest of each text is one Line.
 	MaxLines = 2000
 )
@@ -153,15 +154,15 @@ func (b *builder) each(op Op, text string) {
 func (b *builder) unchanged(text string, first, last bool) {
 	from, to := 0, len(text)
 	for range context {
-		if !first {
-			from += lineEnd(text[from:])
+		if next := from + lineEnd(text[from:]); !first && next <= contextBytes {
+			from = next
 		}
-		if !last && to > 0 {
-			to = strings.LastIndexByte(text[:to-1], '\n') + 1
+		if previous := strings.LastIndexByte(text[:max(to-1, 0)], '\n') + 1; !last && len(text)-previous <= contextBytes {
+			to = previous
 		}
 	}
-	// A fold takes a line itself, so folding one line would save nothing.
-	if !b.fold || from >= to || CountLines(text[from:to]) < 2 {
+	// A fold takes a line itself, so folding one short line would save nothing.
+	if !b.fold || from >= to || CountLines(text[from:to]) < 2 && to-from <= contextBytes {
 		b.each(Kept, text)
 		return
 	}

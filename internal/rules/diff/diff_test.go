@@ -57,6 +57,7 @@ func TestMarksTheChangedWordsAndFoldsTheRest(t *testing.T) {
 	for _, c := range []struct{ before, after, want string }{
 		{same + "retries = 3\n" + same, same + "retries = 30\n" + same, "(3)| d| e|-retries = [3]|+retries = {30}| a| b|(3)"},
 		{"x\n" + same + "y\n", "p\n" + same + "q\n", "-[x]|+{p}| a| b| c| d| e|-[y]|+{q}"},
+		{prose + prose + "\nn 1\n", prose + prose + "\nn 2\n", "(1)|-n [1]|+n {2}"},
 		{"", "new\n", "+new"},
 		{"same", "same", ""},
 		{"one thing", "wholly different", "-one thing|+wholly different"},

@@ -72,6 +72,8 @@ type (
 	Edit struct {
 		OldKey string
 		diff.Diff
+		// Gist is the changed words, where they are few and the diff is long.
+		Gist []diff.Words
 	}
 	// Patch is a string in the form of a patch.
 	Patch struct{ diff.Diff }

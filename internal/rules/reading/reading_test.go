@@ -236,3 +236,12 @@ func TestLeavesReachEveryDepth(t *testing.T) {
 	}
 	require.Equal(t, []string{"a.b=x\ntrue", "a=1.50false", "a=nullfalse"}, found)
 }
+
+func TestASmallChangeInALongParagraphIsGivenFirst(t *testing.T) {
+	t.Parallel()
+	prose := strings.Repeat("This stays as it is. ", 40)
+	edit := callOf("x", quoted(map[string]string{"old_str": prose + "We may.", "new_str": prose + "We must."})).Values()[0].Shape.(Edit)
+	require.Equal(t, []diff.Words{
+		{Text: "…ys as it is. We "}, {Op: diff.Removed, Text: "may"}, {Op: diff.Added, Text: "must"}, {Text: "."},
+	}, edit.Gist)
+}

@@ -6,8 +6,11 @@ import (
 	"countersign/internal/rules/diff"
 )
 
-// rowValue is how many characters a row gives one value.
-const rowValue = 200
+// How many characters a row gives a value that is one line, and the summary of any other.
+const (
+	rowLine    = 400
+	rowSummary = 200
+)
 
 // Row gives the arguments for one line of a list. Each value is short, or a Summary. What Countersign or a hook has added
 // is left out.
@@ -28,21 +31,21 @@ func (c Call) Row() (row []Value) {
 func brief(shape Shape) Shape {
 	switch shape := shape.(type) {
 	case Line:
-		return Line{clip(shape.Text, rowValue)}
+		return Line{clip(shape.Text, rowLine)}
 	case Literal, NotKept, Amount:
 		return shape
 	case Text:
 		if diff.CountLines(shape.Text) == 1 {
-			return Line{clip(shape.Text, rowValue)}
+			return Line{clip(shape.Text, rowLine)}
 		}
 	case Command:
 		var line strings.Builder
 		for _, step := range shape.Steps {
-			line.WriteString(clip(step.Text, rowValue))
+			line.WriteString(clip(step.Text, rowLine))
 		}
-		return Line{clip(line.String(), rowValue)}
+		return Line{clip(strings.ReplaceAll(line.String(), "\n", " ↵ "), rowLine)}
 	}
-	return Summary{clip(inWords(shape), rowValue)}
+	return Summary{clip(inWords(shape), rowSummary)}
 }
 
 // inWords is a value in one line, which may leave much out.
@@ -81,8 +84,8 @@ func inWords(shape Shape) string {
 
 func membersInWords(members []Value) string {
 	var words []string
-	for _, member := range members[:min(len(members), rowValue/len(ItemSeparator))] {
-		words = append(words, strings.TrimPrefix(clip(member.Key, rowValue)+": "+inWords(brief(member.Shape)), ": "))
+	for _, member := range members[:min(len(members), rowSummary/len(ItemSeparator))] {
+		words = append(words, strings.TrimPrefix(clip(member.Key, rowSummary)+": "+inWords(brief(member.Shape)), ": "))
 	}
 	return strings.Join(words, ItemSeparator)
 }
