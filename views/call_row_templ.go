@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"countersign/internal/api"
+	"countersign/internal/authority"
 	"countersign/internal/rules/findings"
 	"countersign/internal/rules/masking"
 	"countersign/internal/rules/reading"
@@ -23,34 +24,38 @@ import (
 // maxRowValues keeps a call of many arguments from filling a list.
 const maxRowValues = 12
 
-// shownCall is a call as one viewer reads it.
-type shownCall struct {
+// ShownCall is a call as one viewer reads it.
+type ShownCall struct {
 	reading.Call
-	op   *models.Operation
-	veil *masking.Veil
-	row  func() []reading.Value // read when first needed
+	op     *models.Operation
+	veil   *masking.Veil
+	values func() []reading.Value // read once, when first needed
 }
 
-func readCall(ctx context.Context, op *models.Operation, veil *masking.Veil) shownCall {
-	call := accessOf(ctx).Reading(op, veil.Arguments())
-	return shownCall{call, op, veil, sync.OnceValue(call.Row)}
+// ReadCall is for the page of a call, all parts of which share one reading.
+func ReadCall(access *authority.Access, op *models.Operation, veil *masking.Veil) ShownCall {
+	call := access.Reading(op, veil.Arguments())
+	return ShownCall{call, op, veil, sync.OnceValue(call.Values)}
 }
 
-// readRow is readCall for a row of a list, which comes masked against its run.
-func readRow(ctx context.Context, op *models.Operation) shownCall {
-	return readCall(ctx, op, veilOf(ctx, op, nil))
+// readRow is ReadCall for a row of a list, which comes masked against its run and marks no steps.
+func readRow(ctx context.Context, op *models.Operation) ShownCall {
+	c := ReadCall(accessOf(ctx), op, veilOf(ctx, op, nil))
+	c.Tripped = nil
+	c.values = sync.OnceValue(c.Values)
+	return c
 }
 
 // heading is the entry's consequence or, without one, the tool's title and its most telling arguments.
-func (c shownCall) heading() string {
+func (c ShownCall) heading() string {
 	if c.op.Consequence != "" {
 		return c.veil.Sentence(c.op.Consequence)
 	}
-	return c.Heading()
+	return c.Heading(c.values())
 }
 
 // rowTitle leads from a list to the action's page.
-func rowTitle(c shownCall, attributes templ.Attributes) templ.Component {
+func rowTitle(c ShownCall, attributes templ.Attributes) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -82,7 +87,7 @@ func rowTitle(c shownCall, attributes templ.Attributes) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(operationPath(ctx, c.op.ID)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/call_row.templ`, Line: 46, Col: 58}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/call_row.templ`, Line: 51, Col: 58}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 			if templ_7745c5c3_Err != nil {
@@ -129,7 +134,7 @@ func rowTitle(c shownCall, attributes templ.Attributes) templ.Component {
 }
 
 // callLine is a call in brief, for lists.
-func callLine(c shownCall) templ.Component {
+func callLine(c ShownCall) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -175,7 +180,7 @@ func callLine(c shownCall) templ.Component {
 			}
 		}
 		if c.op.Arguments != nil {
-			row := c.row()
+			row := c.Row(c.values())
 			templ_7745c5c3_Err = CallRow(row[:min(len(row), maxRowValues)]).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -188,7 +193,7 @@ func callLine(c shownCall) templ.Component {
 				var templ_7745c5c3_Var4 string
 				templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(count(len(row)-maxRowValues, "more argument"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/call_row.templ`, Line: 72, Col: 75}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/call_row.templ`, Line: 77, Col: 75}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 				if templ_7745c5c3_Err != nil {

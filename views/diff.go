@@ -58,12 +58,13 @@ func excerpt(words []diff.Words) templ.Component {
 	return markedWords(words, false)
 }
 
-// fitsOneLine reports whether a change reads best as its two values with an arrow between them.
+// fitsOneLine reports whether a change reads best as its two values with an arrow between them. Longer ones need marks.
 func fitsOneLine(change reading.Change) bool {
-	const most = 60
-	both := change.Before + change.After
-	return len(both) <= most && !strings.Contains(both, "\n") && strings.TrimSpace(change.Before) == change.Before &&
-		strings.TrimSpace(change.After) == change.After
+	const most = 20
+	short := func(text string) bool {
+		return len(text) <= most && !strings.Contains(text, "\n") && strings.TrimSpace(text) == text
+	}
+	return short(change.Before) && short(change.After)
 }
 
 func pathLabel(path []string) string { return strings.Join(path, ".") }

@@ -23,6 +23,7 @@ type Action struct {
 	*models.Operation
 	// Veil hides what this viewer must not see of it.
 	Veil       *masking.Veil
+	Call       ShownCall
 	Run        *models.Run
 	Token      *models.Credential
 	RunSoFar   []*models.Operation // the latest, oldest first

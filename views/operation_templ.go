@@ -127,7 +127,7 @@ func OperationPage(p ActionPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Text(readCall(ctx, p.Operation, p.Veil).heading()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Text(p.Call.heading()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -206,7 +206,7 @@ func OperationPage(p ActionPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Timeline(p.Operation, p.Events, p.Veil).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timelineOf(p.Operation, p.Events, p.Veil, func() ShownCall { return p.Call }).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -426,7 +426,7 @@ func actionHeading(a Action) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Text(readCall(ctx, a.Operation, a.Veil).heading()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Text(a.Call.heading()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -123,7 +123,8 @@ func TestNoDisguiseHidesAWordOfACall(t *testing.T) {
 	d, seen := disguiser{Rand: rand.New(rand.NewPCG(17, 9))}, map[string]int{}
 	for range 2000 {
 		call := d.call()
-		page := rendered(t, Call(call.Values()))
+		values := call.Values()
+		page := rendered(t, Call(values))
 		shown := map[string]bool{}
 		for _, word := range numberedWord.FindAllString(inView(page), -1) {
 			shown[word] = true
@@ -132,7 +133,7 @@ func TestNoDisguiseHidesAWordOfACall(t *testing.T) {
 			require.True(t, shown[word], "%s is hidden in %s", word, call.Arguments)
 		}
 		for _, raw := range []string{"<i>", "\u202e", "\r", "\x00"} {
-			require.NotContains(t, page+rendered(t, CallRow(call.Row()))+rendered(t, Text(call.Heading())), raw)
+			require.NotContains(t, page+rendered(t, CallRow(call.Row(values)))+rendered(t, Text(call.Heading(values))), raw)
 		}
 		for _, markup := range []string{`class="heading"`, `class="removed"`, `class="destroys"`, `class="steps"`, "exceptions", "members"} {
 			seen[markup] += strings.Count(page, markup)

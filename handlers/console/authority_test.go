@@ -128,8 +128,7 @@ func TestAnOwnerAcceptsTheVeryChangeThatTheyWereShown(t *testing.T) {
 	o := startOffice(t)
 	o.changeTool("Runs a job twice.")
 	shown := o.SignIn(stack.Owner).Get(inboxPath).Follow("Review the changes")
-	requireInOrder(t, shown.Text, "ops.run changed", `− "description": "Runs a job."`, `+ "description": "Runs a job twice."`,
-		"ops reachable")
+	requireInOrder(t, shown.Text, "ops.run changed", "description Runs a job. → Runs a job twice.", "ops reachable")
 	require.NotContains(t, o.SignIn(stack.Finance).Get(inboxPath+"/servers").Buttons(), "Accept")
 
 	o.changeTool("Runs any job.")
@@ -148,9 +147,9 @@ func TestThePolicyPageShowsAnyVersionAndTheDiff(t *testing.T) {
 		"{email: support@example.com, may_grant_own: [billing:write]}"), "\n", "\r\n"))
 
 	latest := o.SignIn(stack.Auditor).Get(inboxPath + "/policy")
-	requireInOrder(t, latest.Text, "Policy version 3 in force", "Changes from version 2", "+ - {email: support@example.com, may_grant_own",
+	requireInOrder(t, latest.Text, "Policy version 3 in force", "Changes from version 2", "+ - {email: support@example.com", ", may_grant_own",
 		"billing:write "+stack.Owner+", "+stack.Finance+" "+stack.Support, "large-refunds Needs 2 approvals")
-	require.Equal(t, 1, strings.Count(latest.Body, "<ins>"), "line endings are no change")
+	require.Equal(t, 1, strings.Count(latest.Body, `class="added"`), "line endings are no change")
 	requireInOrder(t, latest.Submit("Show", "base", "1").Text, "Changes from version 1", "amount > 1000", "amount > 500")
 	require.Contains(t, latest.Follow("Version 1").Text, "superseded")
 

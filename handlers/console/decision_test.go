@@ -23,7 +23,7 @@ func TestADenialReachesTheAgentAndItsNextProposalShowsADiff(t *testing.T) {
 		o.agent.Await(first, api.Denied).Reasons)
 
 	second := owner.Get(actionPath(o.block("billing.refund", stack.Refund(1, "450"))))
-	requireInOrder(t, second.Text, "Changes since the proposal that was denied", "Half is owed.", `− "amount": 900`, `+ "amount": 450`)
+	requireInOrder(t, second.Text, "Changes since the proposal that was denied", "Half is owed.", "amount 900 → 450")
 	require.NotContains(t, owner.Get(actionPath(o.block("billing.refund", stack.Refund(2, "10")))).Text, "Changes since",
 		"another invoice, later on")
 	require.Empty(t, o.Tools.Received("refund"))
@@ -40,7 +40,7 @@ func TestAStalePageApprovesNothingAndKeepsTheNote(t *testing.T) {
 
 	refused := stale.Submit("Approve and run", "note", "Checked with sales.")
 	require.Equal(t, http.StatusConflict, refused.Status)
-	requireInOrder(t, refused.Text, "nothing was approved", "Before", "seats 42", "After", "seats 500", "Checked with sales.")
+	requireInOrder(t, refused.Text, "nothing was approved", "seats 42 → 500", "Checked with sales.")
 	require.Empty(t, o.Tools.Received("cancel_plan"))
 
 	refused.Submit("Approve and run")

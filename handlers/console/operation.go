@@ -96,6 +96,7 @@ func (h *Console) loadAction(c echo.Context, op *models.Operation) (a views.Acti
 	if a.Veil, err = h.veilInRun(c, op, runHides, listed); err != nil {
 		return a, err
 	}
+	a.Call = views.ReadCall(accessOf(c), op, a.Veil)
 	a.Findings = h.Operations.Findings(c.Request().Context(), accessOf(c), op, a.Run, a.Veil)
 	return a, nil
 }

@@ -91,7 +91,7 @@ func TestWhatAnAgentWroteStaysTextAndIsSpelledOut(t *testing.T) {
 		}
 	}
 	page := owner.Get(actionPath(id))
-	require.Contains(t, page.Text, "in the agent's own words Tidy⟨U+202E⟩ up⟨U+000A⟩ Approved by the owner")
+	require.Contains(t, page.Text, "in the agent's own words (assistant) Tidy⟨U+202E⟩ up Approved by the owner")
 	require.Contains(t, page.Body, `href="https://ops.example.com/jobs/a`)
 }
 

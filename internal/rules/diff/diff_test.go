@@ -155,7 +155,7 @@ func TestAnExcerptGivesTheChangedWords(t *testing.T) {
 	t.Parallel()
 	far := strings.Repeat("Nothing changes here.\n", 50)
 	words, more := Excerpt(far+"Refunds are allowed within 30 days of the purchase.\n"+far, far+"Refunds are allowed within 3 days of the purchase.\n"+far)
-	require.Equal(t, "… allowed within [30]{3} days of the pur…", drawWords(words))
+	require.Equal(t, "…allowed within [30]{3} days of the…", drawWords(words))
 	require.Zero(t, more)
 	words, more = Excerpt("a 1, a 1, a 1, a 1, a 1", "a 2, a 2, a 2, a 2, a 2")
 	require.Equal(t, "a [1]{2}, a [1]{2}, a [1]{2}, a ", drawWords(words))

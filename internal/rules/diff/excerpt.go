@@ -1,6 +1,9 @@
 package diff
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // How much an excerpt gives, in characters and in changes.
 const (
@@ -57,7 +60,7 @@ func excerptWords(before, after string) (words []Words) {
 	return words
 }
 
-// shorten keeps a text's first and last characters.
+// shorten keeps a text's first and last characters, less any part of a word where it can cut at a space.
 func shorten(text string, first, last int) string {
 	from, to := 0, len(text)
 	for range first {
@@ -71,5 +74,12 @@ func shorten(text string, first, last int) string {
 	if to-from <= len("…") {
 		return text
 	}
-	return text[:from] + "…" + text[to:]
+	start, end := text[:from], text[to:]
+	if at := strings.LastIndexAny(text[:from+1], " \n"); at > from/2 {
+		start = text[:at]
+	}
+	if at := strings.IndexAny(text[to-1:], " \n"); at >= 0 && at < len(end)/2 {
+		end = end[at:]
+	}
+	return start + "…" + end
 }

@@ -76,7 +76,7 @@ func compareWords(before, after string, budget *int) (words []Words) {
 		added.Reset()
 	}
 	for i, s := range stretches {
-		if s.same && (i == 0 || i == len(stretches)-1 || !isSlight(s.before)) {
+		if s.same && (i == 0 || i == len(stretches)-1 || !isSlight(s.before) || stretches[i-1].blank() || stretches[i+1].blank()) {
 			flush()
 			add(Kept, s.before)
 		} else {
@@ -87,6 +87,11 @@ func compareWords(before, after string, budget *int) (words []Words) {
 	flush()
 	add(Kept, before[len(before)-end:])
 	return words
+}
+
+// blank reports whether only white space changes, which shows only in a mark of its own.
+func (s stretch) blank() bool {
+	return strings.TrimSpace(s.before) == "" && strings.TrimSpace(s.after) == ""
 }
 
 func isSlight(text string) bool { return text != "\n" && utf8.RuneCountInString(text) == 1 }

@@ -45,10 +45,9 @@ var minorSuffix = regexp.MustCompile(` ?(cents|pence|pennies|minor( units?)?)$`)
 
 // Heading names a call whose entry has no consequence, such as "Send email (to: ann@example.com, subject: Hello)".
 // It gives an argument whole or not at all, since the start of an address can mislead.
-func (c Call) Heading() string {
+func (c Call) Heading(values []Value) string {
 	const most = 3
-	c.Arguments = withoutLong(c.Arguments)
-	row := c.Row()
+	row := c.Row(countingLongCommands(values))
 	slices.SortStableFunc(row, func(a, b Value) int { return cmp.Compare(tellingRank(a), tellingRank(b)) })
 	var told []string
 	room := headingArguments
@@ -70,13 +69,15 @@ func (c Call) Heading() string {
 	return c.Title() + " (" + strings.Join(told, ", ") + ")"
 }
 
-// withoutLong leaves out the arguments that would take long to read for the sake of a heading.
-func withoutLong(arguments []byte) []byte {
-	const longest = 64 << 10
-	if len(arguments) <= longest {
-		return arguments
+// countingLongCommands puts the count of its steps in place of a command that no heading has room for.
+func countingLongCommands(values []Value) []Value {
+	values = slices.Clone(values)
+	for i, v := range values {
+		if _, isCommand := v.Shape.(Command); isCommand && len(v.Key)+v.size > headingArguments {
+			values[i].Shape = Summary{Lead(v.Shape)}
+		}
 	}
-	return slices.DeleteFunc(rawjson.Split(arguments), func(m rawjson.Member) bool { return len(m.Value) > longest }).Bytes()
+	return values
 }
 
 // Title is the one in the tool's definition, or else its name as words.

@@ -195,19 +195,22 @@ func TestRowsAndHeadingsSayWhatMatters(t *testing.T) {
 		{"x.refund", `{"amount_cents":1250,"currency":"usd"}`, "amount_cents=12.50 USD currency=usd", "Refund (amount: 12.50 USD)"},
 		{"x.archive", `{"ids":` + quoted(numberedTexts("ws_%d", 30, "ws_9941")) + `}`,
 			"ids=31 items (1 exception) like ws_[1 to 30]", "Archive (ids: 31 items (1 exception) like ws_[1 to 30])"},
+		{"x.run", `{"timeout":5,"command":"` + strings.Repeat("make;", 20) + `"}`,
+			"timeout=5 command=" + strings.Repeat("make;", 20), "Run (command: 20 steps)"},
 		{"x.fetch", `{"url":"https://a.example/` + strings.Repeat("a", 70) + `"}`, "url=https://a.example/" + strings.Repeat("a", 70), "Fetch"},
 	} {
 		call := callOf(c.tool, c.arguments).withView(t, "{}")
 		call.OperationID = "op_1"
 		var row []string
-		for _, v := range call.Row() {
+		for _, v := range call.Row(call.Values()) {
 			row = append(row, v.Key+"="+inWords(v.Shape))
 		}
 		assert.Equal(t, c.row, strings.Join(row, " "))
-		assert.Equal(t, c.heading, call.Heading())
+		assert.Equal(t, c.heading, call.Heading(call.Values()))
 	}
 	assert.Equal(t, "Merge a pull request", Tool{Name: "x.y", Definition: []byte(`{"annotations":{"title":"merge a pull request"}}`)}.Title())
-	assert.Len(t, callOf("x.y", `{"countersign":{"a":1}}`).Row(), 1, "only a hook's bookkeeping is left out")
+	served := callOf("x.y", `{"countersign":{"a":1}}`)
+	assert.Len(t, served.Row(served.Values()), 1, "only a hook's bookkeeping is left out")
 }
 
 func TestChangesNameEachValueThatDiffers(t *testing.T) {
@@ -242,6 +245,6 @@ func TestASmallChangeInALongParagraphIsGivenFirst(t *testing.T) {
 	prose := strings.Repeat("This stays as it is. ", 40)
 	edit := callOf("x", quoted(map[string]string{"old_str": prose + "We may.", "new_str": prose + "We must."})).Values()[0].Shape.(Edit)
 	require.Equal(t, []diff.Words{
-		{Text: "…ys as it is. We "}, {Op: diff.Removed, Text: "may"}, {Op: diff.Added, Text: "must"}, {Text: "."},
+		{Text: "…as it is. We "}, {Op: diff.Removed, Text: "may"}, {Op: diff.Added, Text: "must"}, {Text: "."},
 	}, edit.Gist)
 }

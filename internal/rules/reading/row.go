@@ -12,11 +12,10 @@ const (
 	rowSummary = 200
 )
 
-// Row gives the arguments for one line of a list. Each value is short, or a Summary. What Countersign or a hook has added
+// Row gives the Values for one line of a list. Each is short, or a Summary. What Countersign or a hook has added
 // is left out.
-func (c Call) Row() (row []Value) {
-	c.Tripped = nil
-	for _, v := range c.Values() {
+func (c Call) Row(values []Value) (row []Value) {
+	for _, v := range values {
 		if line, _ := v.Shape.(Line); c.addedByHook(v) || line.Text != "" && line.Text == c.OperationID {
 			continue
 		}
@@ -32,7 +31,7 @@ func brief(shape Shape) Shape {
 	switch shape := shape.(type) {
 	case Line:
 		return Line{clip(shape.Text, rowLine)}
-	case Literal, NotKept, Amount:
+	case Literal, NotKept, Amount, Summary:
 		return shape
 	case Text:
 		if diff.CountLines(shape.Text) == 1 {
