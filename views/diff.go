@@ -52,6 +52,9 @@ func markedWords(words []diff.Words, laidOut bool) templ.Component {
 // excerpt writes changed words in one line, where a line break is an arrow.
 func excerpt(words []diff.Words) templ.Component {
 	words = slices.Clone(words)
+	if last := len(words) - 1; last >= 0 && words[last].Op == diff.Kept {
+		words[last].Text = strings.TrimSuffix(words[last].Text, "\n")
+	}
 	for i := range words {
 		words[i].Text = strings.ReplaceAll(words[i].Text, "\n", "↵")
 	}

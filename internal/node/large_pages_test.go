@@ -164,10 +164,14 @@ func TestACallIsShownWholeWhereItCanBeApprovedAndNowhereElse(t *testing.T) {
 	require.Equal(t, http.StatusUnprocessableEntity, refused.Status)
 	require.Contains(t, refused.Text, "holds the first 1. Select fewer.")
 	require.NotContains(t, refused.Body, "digest")
-	require.Equal(t, 2, strings.Count(grantor.Get("/w/acme/review?id="+ids[0]).Body, filler(3*mib)), "the consequence and the arguments")
+	// A long text comes in pages, which a browser lays out one at a time.
+	copies := func(body string) int {
+		return strings.Count(strings.ReplaceAll(body, `</span><span class="text lines page">`, ""), filler(3*mib))
+	}
+	require.Equal(t, 3, copies(grantor.Get("/w/acme/review?id="+ids[0]).Body), "the consequence, the call and its exact arguments")
 
 	page := grantor.Get("/w/acme/operations/" + ids[1])
-	require.Equal(t, 1, strings.Count(page.Body, filler(3*mib)), "the state shown, and not the look-up")
+	require.Equal(t, 1, copies(page.Body), "the state shown, and not the look-up")
 	require.Contains(t, page.Text, "Its details are too long for this page.")
 	lookUp := grantor.Get(fmt.Sprintf("/w/acme/operations/%s/events/%d", ids[1], w.Operation(ids[1]).LastSeq))
 	require.True(t, strings.Contains(lookUp.Body, filler(3*mib)))
@@ -188,7 +192,8 @@ func TestCostlyArgumentsAreShownWholeInLittleMemory(t *testing.T) {
 			t.Logf("%s%s: %+v", name, path, c)
 			require.Equal(t, http.StatusOK, c.status)
 			require.Greater(t, c.answer, len(value), name)
-			require.Less(t, c.answer, 16*len(value), name+path)
+			// Spelling out makes a copy seven times as long. The grant page has three: the call, its exact arguments and the form.
+			require.Less(t, c.answer, 24*len(value), name+path)
 			require.Less(t, c.held, mostHeld, name+path)
 		}
 	}
