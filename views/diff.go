@@ -77,15 +77,13 @@ func definitionLabel(path []string) string {
 	if len(path) == 0 || path[0] != "inputSchema" {
 		return pathLabel(path)
 	}
-	var names, rest []string
-	for rest = path[1:]; len(rest) > 1; {
+	var names []string
+	rest := path[1:]
+	for len(rest) > 1 && (rest[0] == "properties" || rest[0] == "items" && names != nil) {
 		if rest[0] == "properties" {
-			names, rest = append(names, rest[1]), rest[2:]
-		} else if rest[0] == "items" && names != nil {
-			rest = rest[1:]
-		} else {
-			break
+			names, rest = append(names, rest[1]), rest[1:]
 		}
+		rest = rest[1:]
 	}
 	switch {
 	case names == nil && slices.Equal(rest, []string{"required"}):

@@ -102,7 +102,8 @@ func TestManyScatteredChangesAreEachFound(t *testing.T) {
 func TestADiffHoldsBothTextsWhole(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(17, 2))
-	pieces := []string{"a", "b", "word", " ", "  ", "\n", "\n", "\r\n", "\t", "é", "è", "e\u0301", "日", "本", "👍", ".", strings.Repeat("long ", 30)}
+	pieces := []string{"a", "b", "word", " ", "  ", "\n", "\n", "\r\n", "\t", "é", "è", "e\u0301", "日", "本", "👍",
+		".", strings.Repeat("long ", 30)}
 	for range 3000 {
 		var before, after string
 		odds := 1 + random.IntN(30)
@@ -154,7 +155,8 @@ func TestLargeTextsMakeFewLines(t *testing.T) {
 func TestAnExcerptGivesTheChangedWords(t *testing.T) {
 	t.Parallel()
 	far := strings.Repeat("Nothing changes here.\n", 50)
-	words, more := Excerpt(far+"Refunds are allowed within 30 days of the purchase.\n"+far, far+"Refunds are allowed within 3 days of the purchase.\n"+far)
+	terms := far + "Refunds are allowed within %d days of the purchase.\n" + far
+	words, more := Excerpt(fmt.Sprintf(terms, 30), fmt.Sprintf(terms, 3))
 	require.Equal(t, "…allowed within [30]{3} days of the…", drawWords(words))
 	require.Zero(t, more)
 	words, more = Excerpt("a 1, a 1, a 1, a 1, a 1", "a 2, a 2, a 2, a 2, a 2")
@@ -169,8 +171,8 @@ func TestReadsPatches(t *testing.T) {
 		"@@ -1 +1 @@\n-a\n+b\n+past the count\nrun this too\n":       "@@@ -1 +1 @@|-[a]|+{b}|+{past the count}|?run this too",
 		"@@ -1 +1 @@\n--- old\n+++ new\n@@ -5 +5,0 @@\n-x\n":         "@@@ -1 +1 @@|--- old|+++ new|@@@ -5 +5,0 @@|-x",
 		"@@ -1 +1 @@\n-a\n+b\n--- a/y\n+++ b/y\n@@ -1 +0,0 @@\n-c":   "@@@ -1 +1 @@|-[a]|+{b}|@--- a/y|@+++ b/y|@@@ -1 +0,0 @@|-c",
-		"*** Begin Patch\r\n*** Add File: a\r\n+x\r\n*** Delete File: b\r\n*** End Patch\r\n+after": "?*** Begin Patch|@*** Add File: a|+x|" +
-			"@*** Delete File: b|?*** End Patch|+after",
+		"*** Begin Patch\r\n*** Add File: a\r\n+x\r\n*** Delete File: b\r\n*** End Patch\r\n+after": "?*** Begin Patch|" +
+			"@*** Add File: a|+x|@*** Delete File: b|?*** End Patch|+after",
 	} {
 		d, ok := Patch(patch)
 		assert.True(t, ok, patch)

@@ -22,8 +22,9 @@ type Unit struct {
 }
 
 var (
-	minorName   = regexp.MustCompile(`(^| )(cents|pence|pennies)$|(^| )(amount|price|total|value|fee|in) minor$|(^| )minor units?$`)
-	saysMinor   = regexp.MustCompile(`(?i)\bin (the |its )?(currency's )?(cents|pence|(minor|smallest|lowest)( currency)? (units?|denomination))\b`)
+	minorName = regexp.MustCompile(`(^| )(cents|pence|pennies)$|(^| )(amount|price|total|value|fee|in) minor$|(^| )minor units?$`)
+	saysMinor = regexp.MustCompile(`(?i)\bin (the |its )?(currency's )?` +
+		`(cents|pence|(minor|smallest|lowest)( currency)? (units?|denomination))\b`)
 	saysUnsure  = regexp.MustCompile(`(?i)\b(not|never|instead|rather|unless|major|whole units|dollars|euros|pounds|per|fractions?)\b|n't`)
 	saysCents   = regexp.MustCompile(`(?i)\b(cents|pence|pennies)\b`)
 	wholeNumber = regexp.MustCompile(`^-?\d{1,18}$`)

@@ -93,8 +93,9 @@ func (r *reader) items(items []node, at place) Items {
 func argvKind(argv []node, i int) Kind {
 	program := argv[0].text()
 	program = program[strings.LastIndexByte(program, '/')+1:]
+	isShell := slices.Contains([]string{"sh", "bash", "zsh", "dash"}, program)
 	switch {
-	case i > 1 && slices.Contains([]string{"sh", "bash", "zsh", "dash"}, program) && slices.Contains([]string{"-c", "-lc"}, argv[i-1].text()):
+	case i > 1 && isShell && slices.Contains([]string{"-c", "-lc"}, argv[i-1].text()):
 		return AsShell
 	case i == 1 && program == "apply_patch":
 		return AsPatch

@@ -47,7 +47,8 @@ func TestAListSaysItsPatternAndItsExceptions(t *testing.T) {
 		{quoted(numberedTexts("tmp-%d", 40, "prod-1", "tmp-9000")), "tmp-[1 to 40]", []int{41, 42}},
 		{`[10,12.5,11,14,9,"13",-12,13]`, "9 to 14", []int{6, 7}},
 		{quoted(namedTexts("%s")), "", nil},
-		{rows(`{"user":"%s","role":"viewer"}`, `{"role":"admin","user":"ida"}`, `{"user":"jo","role":"viewer","sudo":true}`), "viewer", []int{9, 10}},
+		{rows(`{"user":"%s","role":"viewer"}`, `{"role":"admin","user":"ida"}`, `{"user":"jo","role":"viewer","sudo":true}`),
+			"viewer", []int{9, 10}},
 		{rows(`{"user":"%s","on":true}`, `{"user":"ida","on":"true"}`, `{"user":"jo","user":"root"}`), "true", []int{9, 10}},
 	} {
 		list := listOf(c.list)
@@ -76,7 +77,8 @@ func TestDenseMembersCannotBeMistakenForOthers(t *testing.T) {
 func TestAPatternHoldsForEveryMemberThatIsNoException(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(17, 5))
-	formats := []string{"u%d@a.com", "u%dx@a.com", "u%d@b.com", "/a/b/f%d.log", "/a/c%d/f", "/a/../f%d", "id_%d", "id_%dx", "id_*%d", "idа_%d"}
+	formats := []string{"u%d@a.com", "u%dx@a.com", "u%d@b.com", "/a/b/f%d.log", "/a/c%d/f", "/a/../f%d", "id_%d", "id_%dx",
+		"id_*%d", "idа_%d"}
 	patterned := 0
 	for range 1000 {
 		usual, odds := formats[random.IntN(len(formats))], 2+random.IntN(60)

@@ -60,12 +60,14 @@ func TestGuessesWhatEachValueIs(t *testing.T) {
 	t.Parallel()
 	const patch = `"*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"`
 	for _, c := range []struct{ tool, arguments, want string }{
-		{"host.Edit", `{"old_string":"a","new_string":"b","file_path":"/x","replace_all":false}`, "file_path:Line replace_all:Literal new_string:Edit"},
+		{"host.Edit", `{"old_string":"a","new_string":"b","file_path":"/x","replace_all":false}`,
+			"file_path:Line replace_all:Literal new_string:Edit"},
 		{"host.MultiEdit", `{"edits":[{"old_string":"a","new_string":"b"}]}`, "edits:Items(Object(new_string:Edit))"},
 		{"files.edit_file", `{"edits":[{"oldText":"a","newText":""}],"dryRun":true}`, "dryRun:Literal edits:Items(Object(newText:Edit))"},
 		{"x.editor", `{"command":"str_replace","old_str":"a","new_str":"b"}`, "command:Line new_str:Edit"},
 		{"x.edit", `{"search":"a\nb\nc","replace":"a\nx\nc"}`, "replace:Edit"},
-		{"x.rename", `{"old_path":"/a","new_path":"/b","before":"2026-01-01","after":"2025-01-01"}`, "old_path:Line new_path:Line before:Line after:Line"},
+		{"x.rename", `{"old_path":"/a","new_path":"/b","before":"2026-01-01","after":"2025-01-01"}`,
+			"old_path:Line new_path:Line before:Line after:Line"},
 		{"host.apply_patch", `{"command":` + patch + `}`, "command:Patch"},
 		{"x.shell", `{"command":["apply_patch",` + patch + `]}`, "command:Items(Line Patch)"},
 		{"x.shell", `{"command":["bash","-lc","a && b"]}`, "command:Items(Line Line Command)"},
@@ -92,7 +94,8 @@ func TestGuessesWhatEachValueIs(t *testing.T) {
 
 func TestAViewOverridesTheGuess(t *testing.T) {
 	t.Parallel()
-	c := callOf("x", `{"q":"vacuum","run":"a; b","sql":"SELECT 1","rows":[{"was":"1","now":"2"}],"fee":250,"tip_cents":5,"n":7}`).withView(t,
+	c := callOf("x",
+		`{"q":"vacuum","run":"a; b","sql":"SELECT 1","rows":[{"was":"1","now":"2"}],"fee":250,"tip_cents":5,"n":7}`).withView(t,
 		"{q: sql, run: Shell, sql: line, rows.now: edit of was, fee: minor_units of kwd, tip_cents: line, n: patch}")
 	values := c.Values()
 	require.Equal(t, "sql:Line fee:Amount tip_cents:Literal n:Literal run:Command q:SQL rows:Items(Object(now:Edit))", outline(values))
@@ -197,7 +200,8 @@ func TestRowsAndHeadingsSayWhatMatters(t *testing.T) {
 			"ids=31 items (1 exception) like ws_[1 to 30]", "Archive (ids: 31 items (1 exception) like ws_[1 to 30])"},
 		{"x.run", `{"timeout":5,"command":"` + strings.Repeat("make;", 20) + `"}`,
 			"timeout=5 command=" + strings.Repeat("make;", 20), "Run (command: 20 steps)"},
-		{"x.fetch", `{"url":"https://a.example/` + strings.Repeat("a", 70) + `"}`, "url=https://a.example/" + strings.Repeat("a", 70), "Fetch"},
+		{"x.fetch", `{"url":"https://a.example/` + strings.Repeat("a", 70) + `"}`, "url=https://a.example/" +
+			strings.Repeat("a", 70), "Fetch"},
 	} {
 		call := callOf(c.tool, c.arguments).withView(t, "{}")
 		call.OperationID = "op_1"
@@ -208,7 +212,8 @@ func TestRowsAndHeadingsSayWhatMatters(t *testing.T) {
 		assert.Equal(t, c.row, strings.Join(row, " "))
 		assert.Equal(t, c.heading, call.Heading(call.Values()))
 	}
-	assert.Equal(t, "Merge a pull request", Tool{Name: "x.y", Definition: []byte(`{"annotations":{"title":"merge a pull request"}}`)}.Title())
+	titled := Tool{Name: "x.y", Definition: []byte(`{"annotations":{"title":"merge a pull request"}}`)}
+	assert.Equal(t, "Merge a pull request", titled.Title())
 	served := callOf("x.y", `{"countersign":{"a":1}}`)
 	assert.Len(t, served.Row(served.Values()), 1, "only a hook's bookkeeping is left out")
 }
@@ -220,10 +225,12 @@ func TestChangesNameEachValueThatDiffers(t *testing.T) {
 		want          []Change
 	}{
 		{`{"a":1,"b":"\u0041"}`, `{"b":"A", "a":1}`, nil},
-		{`{"n":9007199254740993}`, `{"n":9007199254740992}`, []Change{{Path: []string{"n"}, Before: "9007199254740993", After: "9007199254740992"}}},
+		{`{"n":9007199254740993}`, `{"n":9007199254740992}`,
+			[]Change{{Path: []string{"n"}, Before: "9007199254740993", After: "9007199254740992"}}},
 		{`{"a":"1"}`, `{"a":1}`, []Change{{Path: []string{"a"}, Before: `"1"`, After: "1"}}},
 		{`{"a":[{"t":"x\ny"}]}`, `{"a":[{"t":"x\nz"}]}`, []Change{{Path: []string{"a", "1", "t"}, Before: "x\ny", After: "x\nz"}}},
-		{`{"a":1}`, `{"b":""}`, []Change{{Path: []string{"b"}, After: `""`, Added: true}, {Path: []string{"a"}, Before: "1", Removed: true}}},
+		{`{"a":1}`, `{"b":""}`,
+			[]Change{{Path: []string{"b"}, After: `""`, Added: true}, {Path: []string{"a"}, Before: "1", Removed: true}}},
 		{`{"a":1,"a":2}`, `{"a":3,"a":2}`, []Change{{Before: `{"a":1,"a":2}`, After: `{"a":3,"a":2}`}}},
 		{``, `[1]`, []Change{{After: "[\n  1\n]", Added: true}}},
 	} {

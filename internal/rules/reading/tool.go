@@ -34,11 +34,14 @@ const (
 // The last words of names that tell a string's kind.
 var (
 	lineNames = []string{
-		"id", "ids", "name", "names", "title", "subject", "to", "cc", "bcc", "from", "email", "emails", "address", "recipient", "recipients",
-		"path", "paths", "file", "files", "filename", "dir", "directory", "cwd", "url", "urls", "uri", "host", "branch", "ref", "repo",
-		"owner", "user", "username", "channel", "key", "token", "label", "labels", "tag", "tags", "currency", "iban", "account", "phone",
+		"id", "ids", "name", "names", "title", "subject", "to", "cc", "bcc", "from", "email", "emails", "address",
+		"recipient", "recipients", "path", "paths", "file", "files", "filename", "dir", "directory", "cwd", "url", "urls", "uri", "host",
+		"branch", "ref", "repo", "owner", "user", "username", "channel", "key", "token", "label", "labels", "tag", "tags",
+		"currency", "iban", "account", "phone",
 	}
-	proseNames = []string{"body", "message", "description", "comment", "note", "notes", "prompt", "summary", "reason", "instruction", "html"}
+	proseNames = []string{
+		"body", "message", "description", "comment", "note", "notes", "prompt", "summary", "reason", "instruction", "html",
+	}
 	textNames  = []string{"text", "content", "contents", "source", "code"}
 	shellNames = []string{"command", "commands", "cmd", "cmds", "cmdline", "commandline", "shell", "bash"}
 	patchNames = []string{"patch", "patches", "diff", "diffs"}
