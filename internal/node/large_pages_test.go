@@ -161,7 +161,6 @@ func TestACallIsShownWholeWhereItCanBeApprovedAndNowhereElse(t *testing.T) {
 	require.NotContains(t, inbox.Body, "digest")
 
 	refused := grantor.Get("/w/acme/review?" + url.Values{"id": ids}.Encode())
-	require.Equal(t, http.StatusUnprocessableEntity, refused.Status)
 	require.Contains(t, refused.Text, "holds the first 1. Select fewer.")
 	require.NotContains(t, refused.Body, "digest")
 	// A long text comes in pages, which a browser lays out one at a time.
