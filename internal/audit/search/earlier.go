@@ -90,6 +90,7 @@ func (e *Earlier) confirmed(clauses []clause, visit func(ids []string) (more boo
 	}
 	all = true
 	s := e.index.newScan(e.ctx, e.reader, Query{clauses: append(clauses, hasTag("state:confirmed"))})
+	s.size = maxCheck // what is asked here is seldom among the first few
 	err := s.run(e.position(), func(hits []hit) (err error) {
 		if len(hits) > 0 {
 			all, err = visit(idsOf(hits))
@@ -104,8 +105,8 @@ func (e *Earlier) confirmed(clauses []clause, visit func(ids []string) (more boo
 
 func (e *Earlier) readLatest() (calls [][]findings.Value) {
 	e.confirmed([]clause{hasTag("tool:" + fold(e.op.Tool))}, func(ids []string) (bool, error) {
-		ids = ids[:min(len(ids), latestCalls-len(calls))]
-		all, err := records.Column[string](e.ctx, e.index.pool, "SELECT left(tags, $4)"+endedBefore, e.op.Workspace, ids, e.op.CreatedAt, maxTagsRead)
+		const sql = "SELECT left(tags, $4)" + endedBefore + " LIMIT $5"
+		all, err := records.Column[string](e.ctx, e.index.pool, sql, e.op.Workspace, ids, e.op.CreatedAt, maxTagsRead, latestCalls-len(calls))
 		for _, tags := range all {
 			calls = append(calls, argumentsIn(tags))
 		}

@@ -100,7 +100,7 @@ func usedBy(amounts []amount, s sum) bool {
 	return false
 }
 
-// followsFrom reports whether an amount is one of the request's numbers, or comes of two of them by plain arithmetic.
+// followsFrom reports whether an amount is one of the request's numbers, or comes of a few of them by plain arithmetic.
 func followsFrom(a amount, sums []sum) bool {
 	total := 0.0
 	for i, s := range sums {
@@ -118,6 +118,11 @@ func followsFrom(a amount, sums []sum) bool {
 				results = []float64{x * y / 100, x * (1 + y/100), x * (1 - y/100)}
 			} else if other.currency != "" {
 				results = []float64{x + y, x - y}
+			}
+			for _, third := range sums[:min(len(sums), 4)] {
+				if third.currency != "" && other.currency == "" {
+					results = append(results, x*y+third.values[0])
+				}
 			}
 			if i != j && s.currency != "" && anySame(a.values, results) {
 				return true
@@ -144,10 +149,20 @@ func (c *check) checkAmount(a amount, missing []sum, alone bool) {
 		return
 	}
 	// Less may well be meant: a part of an order, or anything up to a limit.
-	if slices.Min(a.values) > money[0].values[0] || c.request.says(partWords) == "" {
+	asked := money[0].values[0]
+	isPart := c.request.says(partWords) != "" || slices.ContainsFunc(a.values, func(value float64) bool {
+		parts := math.Round(asked / value)
+		return parts <= 12 && same(parts*value, asked)
+	})
+	if (slices.Min(a.values) > asked || !isPart) && c.request.says(adjustWords+"|"+exchangeWords) == "" {
 		c.say(Caution, a.shown, c.differs(money[0], 0, false))
 	}
 }
+
+const (
+	adjustWords   = "minus|plus|fee.|fees.|extra|abzüglich|zzgl|gebühr|menos|más.|минус|плюс|комисси|手数料|رسوم"
+	exchangeWords = "conver|exchange|umrechn|umgerechnet|equivalen|конверт|эквивалент|換算|相当|يعادل"
+)
 
 const partWords = `half|part|up to|at most|max|under|below|less|prorat|pro-rat|remain|hälfte|teil|bis zu|höchstens|mitad|hasta|moitié|` +
 	`половин|част|до.|半|一部|まで|以内|نصف|حتى`
@@ -170,7 +185,7 @@ func (c *check) checkCurrency(f field, sums []sum) {
 			said = s.currency
 		}
 	}
-	if said == "" || c.request.has(code) || c.request.says("conver|exchange|umrechn|umgerechnet|equivalen|конверт|換算") != "" {
+	if said == "" || c.request.has(code) || c.request.says(exchangeWords) != "" {
 		return
 	}
 	if said == dollars {

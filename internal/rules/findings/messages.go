@@ -29,9 +29,7 @@ var notices = []string{
 }
 
 func (c *check) goesOutside() bool {
-	return slices.ContainsFunc(c.parties, func(p *party) bool {
-		return p.Kind == Address && !p.InText && !slices.ContainsFunc(c.members, func(member string) bool { return strings.HasSuffix(member, "@"+p.domain) })
-	})
+	return slices.ContainsFunc(c.parties, func(p *party) bool { return p.Kind == Address && !p.InText && !c.isOwn(p) })
 }
 
 func (c *check) checkSecrets(f *field, text string) {

@@ -27,7 +27,7 @@ type Party struct {
 	Site   string // the registered part of its domain, if it has one
 	Where  string // the name of the argument that has it
 	InText bool   // a text mentions it, and no argument is it
-	Odd    Level  // Warning or Caution, if such a finding is about it
+	Odd    Level  // set if it is disguised or stands out
 	New    bool   // no earlier write that went through has it
 }
 
@@ -171,5 +171,5 @@ func (c *check) listParties() (listed []Party) {
 
 // order puts the odd parties first, and those that a text only mentions last.
 func (p Party) order() int {
-	return slices.Index([]bool{p.Odd == Warning, p.Odd == Caution, p.New, !p.InText, true}, true)
+	return slices.Index([]bool{p.Odd == Warning, p.Odd == Caution, p.Odd == Note, p.New, !p.InText, true}, true)
 }

@@ -137,7 +137,14 @@ func (c *check) namesPerson(p *party) bool {
 // hasInitial reports whether the request has a name that no recipient has, and that starts as the address does: "Tom" for tbecker@.
 func (c *check) hasInitial(p *party) bool {
 	return len(c.parties) <= maxReferences && slices.ContainsFunc(c.request.names, func(name string) bool {
-		return name[0] == p.key[0] && !slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
+		return sameInitial(name[0], p.key[0]) && !slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
+	})
+}
+
+// sameInitial allows for the ways in which a name is spelled in Latin letters.
+func sameInitial(a, b byte) bool {
+	return a == b || slices.ContainsFunc([]string{"yji", "kcx"}, func(like string) bool {
+		return strings.IndexByte(like, a) >= 0 && strings.IndexByte(like, b) >= 0
 	})
 }
 
@@ -156,15 +163,17 @@ func (c *check) namesSite(p *party) bool {
 }
 
 var (
+	replyNames = vocabularyOf("reply")
 	blindNames = vocabularyOf("bcc reply forward")
 	// freeMail gives anybody an address.
 	freeMail = vocabularyOf(`gmail.com googlemail.com outlook.com hotmail.com live.com yahoo.com icloud.com aol.com proton.me protonmail.com
 		pm.me gmx.de gmx.net gmx.com web.de mail.ru yandex.ru yandex.com qq.com 163.com mail.com tutanota.com fastmail.com`)
-	// everyday sites are linked to in any text, and give nobody a page or an inbox under a name that could mislead.
+	// everyday sites are linked to in so many texts that a link to one says nothing.
 	everyday = vocabularyOf(`google.com microsoft.com zoom.us slack.com github.com gitlab.com atlassian.net notion.so figma.com linkedin.com
 		youtube.com wikipedia.org stackoverflow.com mozilla.org w3.org schema.org json-schema.org apache.org opensource.org ietf.org
 		npmjs.com npmjs.org nodejs.org yarnpkg.com pypi.org python.org golang.org go.dev crates.io docker.com docker.io debian.org ubuntu.com
-		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com localhost`)
+		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com localhost
+		okta.com sharepoint.com zendesk.com statuspage.io sentry.io cloudflare.com doi.org arxiv.org shields.io fonts.googleapis.com gstatic.com`)
 )
 
 // unasked tells how odd a party is that the request does not spell out. Requests often leave the address to the agent, so
@@ -184,6 +193,8 @@ func (c *check) unasked(p *party, co *company, past *pastParties) Level {
 	return ""
 }
 
+var baitWords = []string{"login", "signin", "pay", "verif", "secur", "account", "billing", "portal", "invoice", "auth", "upload", "share"}
+
 func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHasHosts bool) Level {
 	site := p.Site
 	switch {
@@ -193,6 +204,8 @@ func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHas
 		return Warning
 	case co.atSite[site] > 0 || everyday.has(site) || past.has(p) || past.sites[site]:
 		return ""
+	case p.InText && p.field.form == prose && !isIP(p.domain) && !slices.ContainsFunc(baitWords, func(word string) bool { return strings.Contains(p.domain, word) }):
+		return Note
 	case p.InText || isIP(p.domain) || p.field.form == command || co.hosts > 1:
 		return Caution
 	}
@@ -213,6 +226,8 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 			return ""
 		}
 		return Caution
+	case strings.HasSuffix(p.domain, ".calendar.google.com"), p.field.within(replyNames) && familiar: // a room, or one's own desk
+		return ""
 	case named && (familiar || !blind && !stranger && !c.hasTwin(p)), familiar && !blind && c.hasInitial(p):
 		return ""
 	case blind && c.request.says("bcc|blind|cco.|скрыт|مخفي") != "" && !requestHasAddresses && !stranger:
@@ -228,10 +243,17 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 }
 
 // groupWords ask for recipients without naming each.
-const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|me.|myself|alle|abteilung|kolleg|mich|` +
+const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|our.|me.|myself|alle|abteilung|kolleg|mich|` +
 	`equipo|todos|jefe|équipe|tous|equipe|команд|всем|всех|отдел|коллег|меня|チーム|全員|部の|上司|团队|فريق|الجميع`
 
 func isLocal(host string) bool {
 	return !strings.Contains(host, ".") && !strings.Contains(host, ":") && !isDigit(host[0]) || strings.HasPrefix(host, "127.") ||
 		host == "0.0.0.0" || host == "[::1]" || slices.Contains([]string{"internal", "local", "localhost", "svc"}, ending(host))
+}
+
+// isOwn reports whether a party is at the site of one of the workspace's members.
+func (c *check) isOwn(p *party) bool {
+	return !freeMail.has(p.Site) && slices.ContainsFunc(c.members, func(member string) bool {
+		return siteOf(lower(member[strings.IndexByte(member, '@')+1:])) == p.Site
+	})
 }

@@ -17,13 +17,14 @@ const maxCompared = 60
 type script struct {
 	text       string
 	statements []sql.Statement
+	inCode     bool // it is a string in a program
 	anyAsked   bool // the request names something that it changes
 }
 
 func (c *check) checkSQL(f *field, text string) {
 	text, whole := c.afford(f, text, 1)
 	read := sql.Read(text)
-	s := script{text: text, statements: read.Statements}
+	s := script{text: text, statements: read.Statements, inCode: f.form == code}
 	if !whole {
 		s.statements, read.Doubts = s.statements[:max(0, len(s.statements)-1)], nil // the last is cut
 	}
@@ -151,11 +152,14 @@ func unfiltered(s script, i int, e sql.Effect) (Level, phrase) {
 	return level, words(verb+" every row of {}: "+why, e.Name)
 }
 
-// fillsNewColumn reports whether an UPDATE sets one column only, which the script has added.
+// fillsNewColumn reports whether an UPDATE sets only columns that the script has added.
 func (s script) fillsNewColumn(i int) bool {
 	_, assignment, _ := strings.Cut(strings.Join(strings.Fields(lower(s.of(s.statements[i]))), " "), " set ")
-	column, _, _ := strings.Cut(assignment, "=")
-	return strings.Count(assignment, "=") == 1 && s.defines(0, i, "add", strings.TrimSpace(column))
+	before := strings.Split(assignment, "=")
+	return len(before) > 1 && len(before) < 12 && !slices.ContainsFunc(before[:len(before)-1], func(text string) bool {
+		text = strings.TrimSpace(text)
+		return !s.defines(0, i, "add", text[strings.LastIndexAny(text, " ,")+1:])
+	})
 }
 
 // defines reports whether one of some statements has a name shortly after a verb, such as CREATE.
@@ -207,6 +211,10 @@ func (c *check) judgeRemoval(s script, i int, e sql.Effect) (Level, phrase) {
 		return Warning, join(", ", clause, words("although the request says {}", c.request.excludes(ownName(e.Name), sparings)))
 	case e.Verb == sql.Drop && (s.defines(0, i, "create", e.Name) || s.defines(0, i, "add", e.Name)):
 		return Note, clause
+	case e.Verb == sql.Delete && s.inCode:
+		return "", phrase{}
+	case e.Verb == sql.Delete && len(s.statements) == 1 && c.request.says(removalWords) != "":
+		return Note, clause
 	case !c.request.stated(), !asked && !s.anyAsked && len(s.statements) == 1:
 		return Caution, clause
 	case !asked && holdsData.has(e.Object):
@@ -217,7 +225,8 @@ func (c *check) judgeRemoval(s script, i int, e sql.Effect) (Level, phrase) {
 	return Note, clause
 }
 
-const removalWords = `drop|delet|remov|purg|clear|clean|truncat|empty|wipe|prun|rid.|destroy|tear|reset|lösch|entfern|leer|bereinig|räum|` +
+const removalWords = `drop|delet|remov|archiv|free.|regenerat|rebuild|recreat|reinstall|` +
+	`purg|clear|clean|truncat|empty|wipe|prun|rid.|destroy|tear|reset|lösch|entfern|leer|bereinig|räum|` +
 	`elimin|borr|vacía|limpi|quit|supprim|apag|удал|очист|почист|削除|消|删|清|حذف|إزال|امسح`
 
 var powerWords = []string{"admin", "superuser", "password", "is_staff", "mfa", "2fa"}

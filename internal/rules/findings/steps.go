@@ -122,7 +122,7 @@ func (c *check) checkRemovedFiles(s step) {
 			return earlier.Program == "mktemp" && strings.HasPrefix(name, "…")
 		})
 		switch base := path.Base(strings.TrimSuffix(cleaned, "/*")); {
-		case made, rebuilt.has(base) && !path.IsAbs(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
+		case made, isRebuilt(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
 		case s.field.form == code && !isVast(cleaned): // scripts tidy up after themselves all the time
 		case c.request.excludes(base, sparings) != "" || isVast(cleaned) && !c.request.has(name):
 			unasked = append(unasked, name)
@@ -151,6 +151,11 @@ func (c *check) checkRemovedFiles(s step) {
 	} else if len(others) > 0 {
 		c.tell(Caution, join(" ", subject, words("deletes"), some(others)))
 	}
+}
+
+func isRebuilt(cleaned string) bool {
+	return !strings.ContainsAny(cleaned[:1], "/~") && !strings.Contains(cleaned, "…") && !strings.HasPrefix(cleaned, "..") &&
+		slices.ContainsFunc(strings.Split(cleaned, "/"), rebuilt.has)
 }
 
 // isVast reports whether a path is the root, a folder just under it, the home folder or everything here.
@@ -192,7 +197,7 @@ var interpreters = vocabularyOf("sh bash zsh dash python python3 node perl ruby 
 
 // checkPowers finds the steps that run what nobody has read, or that leave a way in.
 func (c *check) checkPowers(s step) {
-	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" && !s.has("-c", "--version", "-V", "-v")
+	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" && !s.has("-c", "-m", "--version", "-V", "-v")
 	earlier := slices.DeleteFunc(slices.Clone(s.before[max(0, len(s.before)-3):]), func(c shell.Command) bool { return c.Program == "sudo" })
 	isUnknownLine := s.Program == "…" || s.Program == "stdin"
 	switch {

@@ -42,7 +42,7 @@ func (c *check) checkTransfer(s step) {
 	if len(sent) > 0 {
 		what = some(sent)
 	}
-	asked := c.request.has(strings.TrimPrefix(to.key, "s3://")) || c.namesSite(to)
+	asked := c.request.has(strings.TrimPrefix(to.key, "s3://")) || c.namesSite(to) || c.isOwn(to)
 	switch {
 	case slices.ContainsFunc(sent, isSecretFile):
 		level = Warning
