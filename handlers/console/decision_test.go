@@ -115,7 +115,7 @@ func TestAnUnclaimedApprovalCanBeRevokedAndALateSuccessWarnsOwners(t *testing.T)
 	owner.Get(actionPath(id)).Submit("Approve and run")
 	inbox := owner.Get(inboxPath)
 	requireInOrder(t, inbox.Text, "Approved, not yet sent", "waits for the agent to claim it")
-	inbox.Follow("Makes a change through deploy.release.").Submit("Revoke").Submit("Approve and run")
+	inbox.Follow("Release (release: v2)").Submit("Revoke").Submit("Approve and run")
 
 	require.Equal(t, api.Sent, o.agent.Post("/operations/"+id+"/claim", "{}").State)
 	o.agent.Post("/operations/"+id+"/report", `{"outcome":"failed"}`)

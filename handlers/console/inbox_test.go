@@ -31,7 +31,7 @@ func TestTheInboxFiltersAndGroups(t *testing.T) {
 	o.Token("refunder").Propose("billing.refund", stack.Refund(1, "2000"))
 
 	inbox := o.SignIn(stack.Owner).Get(inboxPath)
-	requireInOrder(t, inbox.Text, "Runs a.", "ops.run job: a", "lacks billing:write", stack.Finance+", "+stack.Owner+" can grant",
+	requireInOrder(t, inbox.Text, "Runs a.", "ops.run job: a", "lacks billing:write", "you and "+stack.Finance+" can grant",
 		"Runs b.", "Runs c.", "Pays 2000")
 	requireInOrder(t, inbox.Submit("Filter", "group", "run").Text, firstRun, "Runs a.", "Runs c.", secondRun, "Runs b.")
 	require.NotContains(t, inbox.Submit("Filter", "agent", "refunder").Text, "Runs a.")

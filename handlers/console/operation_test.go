@@ -25,10 +25,11 @@ func TestAnActionReadsFromItsConsequenceDownToItsButtons(t *testing.T) {
 
 	page := o.SignIn(stack.Owner).Get(actionPath(id))
 	requireInOrder(t, page.Text,
-		"Destructive action", "Ends the plan of ws_284 on 2027-01-02.", "billing.cancel_plan", "Target ws_284",
+		"Ends the plan of ws_284 on 2027-01-02.", "billing.cancel_plan Destructive lacks billing:write", "Export, then cancel.",
 		"workspace_id ws_284 effective_date 2027-01-02 reason Moving to another product confirmation ws_284", "plan Business seats 42",
+		"The exact arguments", "Target ws_284",
 		"capability present; authority missing", "missing scope: billing:write", stack.Finance, stack.Owner, "0 of 1 approval",
-		"assistant for "+stack.Support, "Export, then cancel.", "billing.export_invoices", "Identical, earlier", "cancelled",
+		"assistant for "+stack.Support, "billing.export_invoices", "Identical, earlier", "cancelled",
 		"23h 59m left", "Deny", "Approve and run")
 	require.Contains(t, page.Follow("Policy version 1").Text, "in force")
 	require.Contains(t, page.Follow("Download as a regression case").Body, `"billing.cancel_plan"`)

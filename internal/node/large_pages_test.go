@@ -191,8 +191,7 @@ func TestCostlyArgumentsAreShownWholeInLittleMemory(t *testing.T) {
 			t.Logf("%s%s: %+v", name, path, c)
 			require.Equal(t, http.StatusOK, c.status)
 			require.Greater(t, c.answer, len(value), name)
-			// Spelling out makes a copy seven times as long. The grant page has three: the call, its exact arguments and the form.
-			require.Less(t, c.answer, 24*len(value), name+path)
+			require.Less(t, c.answer, 16*len(value), name+path)
 			require.Less(t, c.held, mostHeld, name+path)
 		}
 	}
