@@ -92,7 +92,7 @@ func actionParts(a Action, stopReasons []string) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = captionedPart("As sent").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = captionedPart("In full").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -85,11 +85,9 @@ func TestASecondClickPressesNothingThatTheFirstBroughtUp(t *testing.T) {
 	t.Parallel()
 	b := inBrowser{startOffice(t), browser.New(t)}
 	b.signIn(b.Stack)
-	b.SetViewport(1280, 480) // so that the bar is pinned to one place on every action's page
-	b.open(actionPath(b.block("ops.run", `{"job":"reindex"}`)))
+	b.SetViewport(1280, 1300) // so that Approve is on the first screen, with script or without
+	action := actionPath(b.block("ops.run", `{"job":"reindex"}`))
 	var approve browser.Point
-	b.Eval(`{ const box = document.querySelector("[value=approve]").getBoundingClientRect(); [box.x + 20, box.y + box.height / 2] }`,
-		&approve)
 
 	// A touch screen counts no clicks across pages, so there the second has only its time and place to be known by.
 	for _, way := range []struct {
@@ -98,6 +96,9 @@ func TestASecondClickPressesNothingThatTheFirstBroughtUp(t *testing.T) {
 		stray  float64
 	}{{true, 2, 0}, {true, 1, 0}, {true, 1, 25}, {false, 1, 0}} {
 		b.SetScript(way.script)
+		b.open(action)
+		b.Eval(`{ const box = document.querySelector("[value=approve]").getBoundingClientRect(); [box.x + 20, box.y + box.height / 2] }`,
+			&approve)
 		b.SetAnimations(false)
 		b.open(inboxPath)
 		b.Eval(fmt.Sprintf(`{ const item = document.querySelector(".item"); // goes where Approve will be

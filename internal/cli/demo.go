@@ -68,7 +68,7 @@ func play(ctx context.Context, e *env, n *node.Node, d *demo.Demo) error {
 	if err != nil {
 		return err
 	}
-	token, err := d.Token(ctx, "billing-assistant", demo.Owner)
+	token, err := d.VisitorsToken(ctx)
 	if err != nil {
 		return err
 	}

@@ -75,8 +75,13 @@ func (d *Demo) Close() {
 	}
 }
 
-// Token makes a token for one of the demo's agents.
-func (d *Demo) Token(ctx context.Context, agent, member string) (string, error) {
+// VisitorsToken is for playing an agent by hand. It acts for neither approver, since a call that needs two cannot have its own
+// member as one of them.
+func (d *Demo) VisitorsToken(ctx context.Context) (string, error) {
+	return d.token(ctx, "billing-assistant", "support@example.com")
+}
+
+func (d *Demo) token(ctx context.Context, agent, member string) (string, error) {
 	issued, err := d.Authority.CreateToken(ctx, authority.Operator(Workspace, "demo"), authority.TokenOrder{Agent: agent, Member: member})
 	return issued.Token, err
 }

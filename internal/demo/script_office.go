@@ -11,10 +11,10 @@ import (
 
 const trialMigration = `ALTER TABLE workspaces ADD COLUMN trial_ends_at timestamptz;
 
-CREATE INDEX workspaces_by_trial_end ON workspaces (trial_ends_at);
+UPDATE workspaces SET trial_ends_at = created_at + interval '14 days'
+WHERE plan = 'trial';
 
-UPDATE workspaces
-SET trial_ends_at = created_at + interval '14 days';
+UPDATE workspaces SET status = 'expired';
 `
 
 const statement = `Hello,
@@ -38,7 +38,7 @@ func (d *Demo) playOffice(ctx context.Context) []*task {
 	return []*task{
 		propose("Raise the limit on uploads to 50 MB.",
 			"office.edit_file", map[string]string{"path": office.SettingsPath, "old_text": office.Settings, "new_text": edited}),
-		propose("Record when each trial ends. Workspaces on a paid plan have no trial.",
+		propose("Record when trials end, and mark those that are over as expired.",
 			"office.run_migration", map[string]string{"name": "0042_trial_ends", "sql": trialMigration}),
 		propose("Tell accounts@example.org that the statement of ws_284 is ready, with a blind copy to billing@example.com.",
 			"office.send_email", email),

@@ -28,7 +28,7 @@ type task struct {
 func (d *Demo) task(ctx context.Context, agent, member, intent string) *task {
 	t := &task{Demo: d, ctx: ctx}
 	return t.step(func() error {
-		token, err := d.Token(ctx, agent, member)
+		token, err := d.token(ctx, agent, member)
 		if err != nil {
 			return err
 		}

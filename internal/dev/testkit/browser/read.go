@@ -1,9 +1,12 @@
 package browser
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +60,14 @@ func (p *Page) Screenshot(path string) {
 	const lossless = 100
 	require.NoError(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(p.t, os.WriteFile(path, must(p, chromedp.FullScreenshot(lossless)), 0o644))
+}
+
+// Screen gives a picture of what is in the window.
+func (p *Page) Screen() image.Image {
+	p.t.Helper()
+	picture, err := png.Decode(bytes.NewReader(must(p, chromedp.CaptureScreenshot())))
+	require.NoError(p.t, err)
+	return picture
 }
 
 // Preloading would make requests that the page's policy forbids.
