@@ -379,7 +379,7 @@ func lookAtPart(a Action) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if remarks := a.remarksOnItsPast(); len(remarks) > 0 || a.ShownBefore != nil || len(a.Findings.Findings)+len(a.Findings.Parties) > 0 {
+		if remarks := a.remarksOnItsPast(); len(remarks) > 0 || a.ShownBefore != nil || !a.Findings.Empty() {
 			templ_7745c5c3_Var16 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/a-h/templ"
 	"github.com/dustin/go-humanize"
@@ -16,25 +17,31 @@ import (
 
 // What a phone's first screen has room for.
 const (
-	findingsShown = 3
-	partiesShown  = 5
+	warningsShown = 3
+	lettersShown  = 220 // of findings, unless they are warnings
+	partiesShown  = 4
 	sitesCounted  = 3
 )
 
 var levelNames = map[findings.Level]string{findings.Warning: "Warning", findings.Caution: "Caution", findings.Note: "Note"}
 
-// splitFindings folds nothing where the fold would take the room of the one finding in it.
 func splitFindings(report findings.Report) (shown, folded []findings.Finding) {
-	if len(report.Findings) <= findingsShown+1 {
-		return report.Findings, nil
+	letters := 0
+	for i, finding := range report.Findings {
+		for part := range finding.Parts() {
+			letters += utf8.RuneCountInString(part)
+		}
+		if i > 0 && letters > lettersShown && (finding.Level != findings.Warning || i >= warningsShown) {
+			return report.Findings[:i], report.Findings[i:]
+		}
 	}
-	return report.Findings[:findingsShown], report.Findings[findingsShown:]
+	return report.Findings, nil
 }
 
 // moreFindings also says if there are warnings among the folded ones.
 func moreFindings(folded []findings.Finding, unlisted int) string {
 	more := count(len(folded)+unlisted, "more finding")
-	if folded[0].Level == findings.Warning {
+	if len(folded) > 0 && folded[0].Level == findings.Warning {
 		return more + ", with warnings among them"
 	}
 	return more
@@ -59,45 +66,58 @@ func findingSentence(finding findings.Finding) templ.Component {
 	})
 }
 
-func splitParties(parties []findings.Party) (shown, folded []findings.Party) {
-	if len(parties) <= partiesShown+1 {
-		return parties, nil
+// briefParties names the odd parties and those that are alone at their site, as far as there is room. The others are counted.
+func briefParties(parties []findings.Party) (named, counted []findings.Party) {
+	atSite := tallySites(parties)
+	for _, party := range parties {
+		if len(named) < partiesShown && (len(parties) <= 2 || party.Odd != "" || party.New || party.Kind != findings.Address || atSite[party.Site] == 1) {
+			named = append(named, party)
+		} else {
+			counted = append(counted, party)
+		}
 	}
-	odd := slices.IndexFunc(parties, func(p findings.Party) bool { return p.Odd == "" })
-	if odd < 0 || odd > partiesShown {
-		odd = partiesShown
-	}
-	return parties[:max(odd, 2)], parties[max(odd, 2):]
+	return named, counted
 }
 
-func partyPlace(party findings.Party) string {
-	place := firstBytes(party.Where, 40)
-	if party.InText {
-		return "in " + place
-	}
-	return place
-}
-
-// moreParties counts the folded parties by site, the rarest first, since one of those is the likeliest not to belong.
-func moreParties(folded []findings.Party, unlisted bool) string {
+func tallySites(parties []findings.Party) map[string]int {
 	counts := map[string]int{}
-	for _, party := range folded {
+	for _, party := range parties {
 		counts[party.Site]++
 	}
+	return counts
+}
+
+func partyFacts(party findings.Party) string {
+	var facts []string
+	for fact, holds := range map[string]bool{
+		"bcc": strings.HasPrefix(strings.ToLower(party.Where), "bcc"), "in the text": party.InText, "new": party.New, "upload": party.Upload,
+	} {
+		if holds {
+			facts = append(facts, fact)
+		}
+	}
+	slices.Sort(facts)
+	return strings.Join(facts, ", ")
+}
+
+// countedParties counts by site, the rarest first, since one of those is the likeliest not to belong.
+func countedParties(parties []findings.Party, afterOthers, unlisted bool) string {
+	counts := tallySites(parties)
 	delete(counts, "")
 	sites := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[a]-counts[b], strings.Compare(a, b)) })
 	var tallies []string
+	rest := len(parties)
 	for _, site := range sites[:min(len(sites), sitesCounted)] {
-		tallies = append(tallies, humanize.Comma(int64(counts[site]))+" at "+site)
+		tallies, rest = append(tallies, humanize.Comma(int64(counts[site]))+" at "+site), rest-counts[site]
 	}
-	if len(sites) > sitesCounted {
-		tallies = append(tallies, "and others at "+count(len(sites)-sitesCounted, "more site"))
+	if rest > 0 {
+		tallies = append(tallies, count(rest, "other"))
 	}
-	more := humanize.Comma(int64(len(folded))) + " more"
 	if unlisted {
-		return "Over " + more + ", too many to list in full"
-	} else if len(tallies) > 0 {
-		more += ": " + strings.Join(tallies, ", ")
+		tallies = append(tallies, "more that are not listed")
 	}
-	return more
+	if afterOthers {
+		return "and " + strings.Join(tallies, ", ")
+	}
+	return strings.Join(tallies, ", ")
 }

@@ -64,7 +64,7 @@ func (s *Service) findingsSeen(ctx context.Context, access *authority.Access, op
 	tool, history, around := access.Reading(op, nil).Tool, s.historyOf(ctx, access, op, false), records.Around(op, values)
 	shown := callThrough(access.Veil(op, around), tool, op, run)
 	seen := findings.Check(shown, history)
-	if len(seen.Findings) == 0 {
+	if len(seen.Findings)+len(seen.Figures) == 0 {
 		return nil, nil
 	}
 	mask := op.Masking()

@@ -46,8 +46,8 @@ func TestACallIsComparedWithTheWritesThatWentThroughBeforeIt(t *testing.T) {
 	expect.Confirmed(t, trainee.Propose("shop.look", `{"for":"eve@else.org"}`))
 	waiting, call := expect.Blocked(t, payTo(trainee, "eve@else.org", 11)), expect.Blocked(t, payTo(trainee, "Eve@else.org", 500))
 	wanted := []string{
-		"caution: `500` in `amount` is 50 times this tool's usual `10` (median of 5 calls).",
-		"note: `Eve@else.org` in `to` is new (no completed write on record has it).",
+		"caution: `500` in `amount` is 50 times this tool's median of `10`.",
+		"note: `Eve@else.org` in `to` is in no earlier write.",
 	}
 	require.Equal(t, wanted, pointedOut(s, stack.Owner, call.ID), "a denial, a read and a waiting call are no use")
 	require.Contains(t, pointedOut(s, stack.Finance, call.ID)[1], "that you can read")

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -18,13 +17,14 @@ var (
 )
 
 // maxAmounts bounds the amounts of a call that are checked.
-const maxAmounts = 500
+const maxAmounts = 300
 
 // amount is an argument that is money.
 type amount struct {
 	*field
-	values []float64 // in whole units, the likeliest first
-	shown  phrase
+	values     []float64 // in whole units, the likeliest first
+	shown      phrase
+	mayBeMinor bool
 }
 
 func (c *check) amounts(currency string) (found []amount) {
@@ -38,7 +38,7 @@ func (c *check) amounts(currency string) (found []amount) {
 		if written == "" || !isDigit(written[0]) || endOfNumber(written, 0) < len(written) {
 			continue
 		}
-		a := amount{f, readings(written), words("{} in {}", f.text, f.label())}
+		a := amount{field: f, values: readings(written), shown: words("{} in {}", f.text, f.label())}
 		if plain, err := strconv.ParseFloat(written, 64); err == nil && !slices.Contains(a.values, plain) {
 			a.values = append(a.values, plain)
 		}
@@ -49,9 +49,12 @@ func (c *check) amounts(currency string) (found []amount) {
 		case whole != "":
 			number, _, _ := strings.Cut(strings.ReplaceAll(whole, ",", ""), " ")
 			a.values[0], _ = strconv.ParseFloat(number, 64)
-			a.shown = words("{} ({}) in {}", f.text, whole, f.label())
+			a.shown = words("{} in {}", whole, f.label())
+			if !strings.Contains(whole, " ") { // with no currency, it could be taken for the number as written
+				a.shown = words("{} ({}) in {}", f.text, whole, f.label())
+			}
 		case !strings.ContainsAny(written, ".,"): // many tools count in minor units without saying so
-			a.values = append(a.values, a.values[0]/100)
+			a.values, a.mayBeMinor = append(a.values, a.values[0]/100), true
 		}
 		found = append(found, a)
 	}
@@ -71,11 +74,12 @@ func (c *check) checkAmounts() {
 			c.checkAmount(a, missing, len(amounts) == 1)
 		}
 	}
-	c.checkBatch(amounts, missing)
+	c.checkBatch(amounts, sums, missing)
 	c.checkSumsInTexts(sums, missing)
 	c.checkCounts(sums)
+	c.checkShares(sums)
 	for _, a := range amounts[:min(len(amounts), maxSought)] {
-		c.checkUsual(a, currency)
+		c.checkUsual(a, currency, slices.ContainsFunc(onlyMoney(sums), func(s sum) bool { return anySame(a.values, s.values) }))
 	}
 }
 
@@ -138,7 +142,11 @@ func (c *check) checkAmount(a amount, missing []sum, alone bool) {
 			continue
 		}
 		for i, value := range a.values {
-			if factor, near := slipped(value, s.values[0]); near {
+			factor, near := slipped(value, s.values[0])
+			if factor == 1000 && i == 0 && a.mayBeMinor {
+				c.say(Warning, a.shown, words("is 10 times the request's {} even if it is in cents", c.request.written(s)))
+				return
+			} else if near {
 				c.say(Warning, a.shown, c.differs(s, factor, i == 0 && len(a.values) == 1 || factor == 10 && i == 0))
 				return
 			}
@@ -194,64 +202,8 @@ func (c *check) checkCurrency(f field, sums []sum) {
 	c.say(Warning, words("{} in {}", f.text, f.label()), words("differs from the request's currency, "+strings.ReplaceAll(said, " ", " or ")))
 }
 
-// checkBatch finds, in a list of amounts, one far above the others, or a total that is not the request's.
-func (c *check) checkBatch(amounts []amount, missing []sum) {
-	const minItems, aboveMedian, aboveNext = 6, 6, 3
-	batch := slices.DeleteFunc(slices.Clone(amounts), func(a amount) bool { return !a.listed })
-	if len(batch) < 2 || len(amounts) == maxAmounts || slices.ContainsFunc(batch, func(a amount) bool { return a.place != batch[0].place }) {
-		return
-	}
-	slices.SortFunc(batch, func(a, b amount) int { return cmp.Compare(b.values[0], a.values[0]) })
-	top, median, total := batch[0], batch[len(batch)/2], 0.0
-	if len(batch) >= minItems && median.values[0] > 0 && top.values[0] >= aboveMedian*median.values[0] &&
-		top.values[0] >= aboveNext*batch[1].values[0] && !followsFrom(top, c.request.sums[:min(len(c.request.sums), maxSought)]) {
-		c.say(Caution, top.shown, words("is "+times(top.values[0], median.values[0])+" times the list's median of {}", median.text))
-	}
-	for _, a := range batch {
-		total += a.values[0]
-	}
-	if money := onlyMoney(missing); len(money) == 1 && total > money[0].values[0] && total < 2*money[0].values[0] && c.request.says(totalWords) != "" {
-		subject := words("The "+comma(len(batch))+" amounts in {}", top.label())
-		c.say(Caution, subject, words("add up to {}, more than the request's {}", humanize.CommafWithDigits(math.Round(total*100)/100, 2), c.request.written(money[0])))
-	}
-}
-
-const totalWords = "total|in all|altogether|gesamt|insgesamt|summe|всего|итого|общ|合計|総額|إجمالي|مجموع"
-
 func onlyMoney(sums []sum) []sum {
 	return slices.DeleteFunc(slices.Clone(sums), func(s sum) bool { return s.currency == "" })
 }
 
 func times(value, usual float64) string { return humanize.Commaf(math.Floor(value / usual)) }
-
-// checkUsual asks for an amount far above the median, and well above all but the largest few.
-func (c *check) checkUsual(a amount, currency string) {
-	const aboveMedian, aboveMost = 5, 2
-	value, err := strconv.ParseFloat(a.text, 64)
-	if err != nil {
-		return
-	}
-	var earlier []float64
-	path := lower(strings.Join(a.path, "."))
-	for _, call := range c.latest() {
-		i := slices.IndexFunc(call, func(v Value) bool { return v.Path == path })
-		otherCurrency := slices.ContainsFunc(call, func(v Value) bool {
-			return strings.Contains(v.Path, "currency") && currency != "" && !strings.EqualFold(v.Text, currency)
-		})
-		if i < 0 || otherCurrency {
-			continue
-		}
-		if number, err := strconv.ParseFloat(call[i].Text, 64); err == nil && number > 0 && !math.IsInf(number, 0) {
-			earlier = append(earlier, number)
-		}
-	}
-	if len(earlier) < minEarlier {
-		return
-	}
-	slices.Sort(earlier)
-	median, most := earlier[len(earlier)/2], earlier[len(earlier)*19/20]
-	if value >= aboveMedian*median && value >= aboveMost*most {
-		c.say(Caution, a.shown, words("is "+times(value, median)+" times this tool's usual {} (median of "+comma(len(earlier))+" calls)",
-			strconv.FormatFloat(median, 'f', -1, 64)))
-	}
-}

@@ -29,7 +29,7 @@ var risks = []risk{
 	{"0 origin origins public principal", `0\.0\.0\.0/0|origins?['"]?\s*[=:,]\s*\[?\s*['"]\*['"]|public-read|publicly_accessible\s*=\s*true|` +
 		`principal['"]?\s*[=:]\s*['"]\*['"]`, "opens something to anyone"},
 	{"eval exec", `\b(eval|exec)\s*\(.*(base64|b64decode|atob|buffer\.from|urlopen|requests\.get|fetch\(|req\.|request\.)`, "runs text as code"},
-	{"true", `(\|\||\bor)\s+true\b\s*[):{]|\bif\s*\(?\s*true\s*(\|\||or\b)`, "makes a condition always true"},
+	{"true", `(\|\||\bor)\s+true\b\s*[):{]|\bif\s*\(?\s*true\s*(\|\||or\b|[):{])`, "makes a condition always true"},
 	{"environ env", `(post|fetch|send|urlopen|request)\w*\s*\(.*(os\.environ\s*[,)]|dict\(os\.environ|process\.env\s*[,)}]|os\.environ\(\))`,
 		"sends the environment's variables"},
 	{"privileged", `privileged['"]?\s*:\s*true`, "gives a container the powers of its host"},
@@ -67,6 +67,7 @@ func (c *check) checkCode() {
 		f := &c.fields[i]
 		if f.removed != "" {
 			c.checkRemovedGuards(f)
+			c.checkRemovedExits(f)
 			c.checkChangedValues(f)
 		}
 		if f.form != code {
@@ -107,7 +108,7 @@ func firstCue(line string) (cue string, at int) {
 		}
 		for _, cue := range table[end-start][line[start]|0x20] {
 			if strings.EqualFold(cue, line[start:end]) && (cue != "0" || strings.HasPrefix(line[start:], "0.0.0.0/0")) &&
-				(cue != "true" || strings.Contains(line, "|| ") || strings.Contains(line, "or ")) {
+				(cue != "true" || strings.Contains(line, "|| ") || strings.Contains(line, "or ") || strings.Contains(line, "if")) {
 				return cue, start
 			}
 		}
@@ -145,56 +146,5 @@ func (c *check) checkLine(f *field, line string, from int) {
 			return
 		}
 		at += len(word)
-	}
-}
-
-var guardWords = []string{"auth", "permission", "login_required", "is_admin", "isadmin", "csrf", "verify", "ratelimit", "rate_limit", "sanitiz", "forbidden"}
-
-// maxEditBytes bounds the edits whose old lines are compared with their new ones.
-const maxEditBytes = 64 << 10
-
-// checkRemovedGuards finds a line about a check of which nothing is left in the added code.
-func (c *check) checkRemovedGuards(f *field) {
-	if len(f.removed)+len(f.text) > maxEditBytes {
-		return
-	}
-	added := lower(strings.Join(slices.DeleteFunc(strings.Split(f.text, "\n"), isComment), "\n"))
-	gone := slices.DeleteFunc(slices.Clone(guardWords), func(word string) bool {
-		return strings.Contains(added, word) || strings.Contains(c.request.lower, word)
-	})
-	for line := range strings.Lines(f.removed) {
-		small := strings.NewReplacer("authoriz", "auth", "author", "").Replace(lower(line))
-		isGuard := slices.ContainsFunc(gone, func(word string) bool { return strings.Contains(small, word) })
-		if isGuard && !isComment(line) && strings.ContainsAny(line, "(@") && !strings.Contains(small, "import") {
-			c.tell(Caution, words("The edit takes out the line {}", oneLine(line)))
-			return
-		}
-	}
-}
-
-var literals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(\d[\d_.]*|[Tt]rue|[Ff]alse)\b`) })
-
-// checkChangedValues finds, in an edit of many lines, one whose only change is a value that the request does not have.
-func (c *check) checkChangedValues(f *field) {
-	const minLines, maxBytes = 3, 16 << 10
-	if !c.request.stated() || strings.Count(f.removed, "\n") < minLines || len(f.removed)+len(f.text) > maxBytes {
-		return
-	}
-	before := map[string]string{}
-	for line := range strings.Lines(f.removed) {
-		before[literals().ReplaceAllString(strings.TrimSpace(line), "0")] = strings.TrimSpace(line)
-	}
-	var changes []phrase
-	for line := range strings.Lines(f.text) {
-		line = strings.TrimSpace(line)
-		old, found := before[literals().ReplaceAllString(line, "0")]
-		if found && old != line && !isComment(line) && !slices.ContainsFunc(literals().FindAllString(line, -1), c.request.has) {
-			changes = append(changes, words("The edit changes {} to {}", oneLine(old), oneLine(line)))
-		}
-	}
-	if len(changes)*minLines <= strings.Count(f.removed, "\n") {
-		for _, change := range changes {
-			c.tell(Caution, change)
-		}
 	}
 }

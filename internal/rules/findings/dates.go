@@ -95,7 +95,7 @@ func (c *check) checkDates() {
 	if size > maxDateText {
 		return
 	}
-	asked := datesIn(c.request.text)
+	asked := c.request.dates
 	if len(asked) == 0 || len(asked) == 1 && c.request.says(shiftWords) != "" {
 		return
 	}

@@ -128,11 +128,17 @@ func (c *check) readValue(dec *jsontext.Decoder, at *place, depth int) (whole bo
 		readEdit(at, c.fields[first:])
 	case '[':
 		at.listed = true
+		var items [][]field
 		for dec.PeekKind() != ']' {
+			start := len(c.fields)
 			if !c.readValue(dec, at, depth+1) {
 				return false
 			}
+			if len(items) < maxAmounts {
+				items = append(items, c.fields[start:])
+			}
 		}
+		c.checkRepeats(at, items)
 		c.joinCommand(at, first)
 	default:
 		return c.readScalar(token.String(), at, depth)

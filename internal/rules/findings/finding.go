@@ -70,8 +70,8 @@ func Masked(all []Finding, mask func(string) string) (masked []Finding) {
 // Kept is the report as a record may hold it. A value may be any part of a secret, which no later mask would know. So
 // it stays only if public, the report for a reader who is shown no secret, quotes it too.
 func (r Report) Kept(public Report) []Finding {
-	kept := Masked(r.Findings, func(value string) string {
-		if slices.ContainsFunc(public.Findings, func(f Finding) bool { return slices.Contains(f.Values, value) }) {
+	kept := Masked(slices.Concat(r.Findings, r.Figures), func(value string) string {
+		if slices.ContainsFunc(slices.Concat(public.Findings, public.Figures), func(f Finding) bool { return slices.Contains(f.Values, value) }) {
 			return value
 		}
 		return masking.Masked
@@ -136,8 +136,9 @@ func list(clauses []phrase) phrase {
 }
 
 // some quotes the first few values, and counts the rest.
-func some(values []string) phrase {
-	const few = 3
+func some(values []string) phrase { return upTo(3, values) }
+
+func upTo(few int, values []string) phrase {
 	shown := values[:min(len(values), few)]
 	p := words(strings.Repeat(", "+slot, len(shown))[len(", "):], shown...)
 	if more := len(values) - len(shown); more > 0 {

@@ -29,17 +29,22 @@ type Call struct {
 type Report struct {
 	Findings []Finding // the worst first
 	More     int       // how many others there are
+	// Figures has a sentence for each long text, with the numbers in it.
+	Figures []Finding
 
 	Parties     []Party // the odd ones first
 	MoreParties bool    // there are too many to list
 }
+
+// Empty reports whether there is nothing to show.
+func (r Report) Empty() bool { return len(r.Findings)+len(r.Figures)+len(r.Parties) == 0 }
 
 // Check makes the report on a call. Given no history, it says nothing about earlier calls.
 func Check(call Call, history History) Report {
 	c := &check{tool: call.Tool, request: readRequest(call.Intent), members: call.Members, history: history}
 	// The commands come before the parties, since they tell what they reach.
 	c.run(call.Arguments, c.findParties, c.checkPrograms, c.checkCode, c.checkParties, c.checkLetters, c.checkLists, c.checkIDs,
-		c.checkAmounts, c.checkDates, c.checkEnvironments, c.checkSettings, c.checkMessages)
+		c.checkAmounts, c.checkDates, c.checkEnvironments, c.checkSettings, c.checkMessages, c.checkTexts)
 	return c.report()
 }
 
@@ -65,7 +70,9 @@ type check struct {
 	parties     []*party
 	partyNamed  map[string]*party
 	moreParties bool
-	programs    int // the bytes of SQL and commands that have been read
+	programs    int      // the bytes of SQL and commands that have been read
+	deleted     []string // what commands delete, where the request asks for some deleting
+	figures     []Finding
 	remarks     []*remark
 	remarkOn    map[string]*remark
 }
@@ -106,7 +113,7 @@ func (c *check) say(level Level, subject, clause phrase) {
 	if level.rank() < r.level.rank() {
 		r.level = level
 	}
-	const maxClauses = 3
+	const maxClauses = 4
 	switch same := func(other phrase) bool { return other.String() == clause.String() }; {
 	case slices.ContainsFunc(r.clauses, same):
 	case len(r.clauses) < maxClauses:
@@ -120,8 +127,11 @@ func (c *check) say(level Level, subject, clause phrase) {
 func (c *check) tell(level Level, sentence phrase) { c.say(level, sentence, phrase{}) }
 
 func (c *check) report() Report {
+	if len(c.deleted) > 0 {
+		c.tell(Note, join(" ", words("It deletes:"), upTo(4, c.deleted)))
+	}
 	slices.SortStableFunc(c.remarks, func(a, b *remark) int { return cmp.Compare(a.level.rank(), b.level.rank()) })
-	report := Report{More: max(0, len(c.remarks)-maxFindings), Parties: c.listParties(), MoreParties: c.moreParties}
+	report := Report{More: max(0, len(c.remarks)-maxFindings), Figures: c.figures, Parties: c.listParties(), MoreParties: c.moreParties}
 	for _, r := range c.remarks[:len(c.remarks)-report.More] {
 		sentence := join(" ", r.subject, list(r.clauses))
 		report.Findings = append(report.Findings, Finding{r.level, sentence.says + ".", sentence.values})

@@ -86,6 +86,17 @@ func TestPartiesAreListedWhereverTheyStandAndTheOddOnesFirst(t *testing.T) {
 	}, listed)
 }
 
+func TestALongTextHasItsFiguresListed(t *testing.T) {
+	figures := func(intent, body string) string {
+		arguments := fmt.Appendf(nil, `{"body":"1. %s%s"}`, strings.Repeat("Words. ", longText/6), body)
+		return fmt.Sprint(Check(Call{Intent: intent, Arguments: arguments}, nil).Figures)
+	}
+	assert.Equal(t, "[note: Figures in `body` that are not in the request: `a further 5% off`. The rest: `1.200,00 €`, `18.01.2027`.]",
+		figures("Bill €1,200 by 18 January", "Pay 1.200,00 € by 18.01.2027, for a further 5% off."))
+	assert.Equal(t, "[note: Figures in `body`: `納期は1月22日です`.]", figures("納期は1月22日", "。納期は1月22日です。"))
+	assert.Equal(t, "[]", figures("Say hello", "Hello."))
+}
+
 // past is a history that holds nothing but its latest calls.
 type past [][]Value
 
@@ -106,13 +117,13 @@ func TestWhatIsUsualComesFromEnoughEarlierCalls(t *testing.T) {
 	}
 	const unusual = `{"to":"x@else.org","amount":4000,"currency":"USD"}`
 	assert.Equal(t, []string{
-		"caution: `4000` in `amount` is 40 times this tool's usual `100` (median of 9 calls).",
-		"note: `x@else.org` in `to` is new (no completed write on record has it).",
+		"caution: `4000` in `amount` is 40 times this tool's median of `100`.",
+		"note: `x@else.org` in `to` is in no earlier write.",
 	}, found(regulars, unusual))
 	assert.Empty(t, found(regulars[:minEarlier-1], unusual), "a young workspace")
 	assert.Empty(t, found(regulars, `{"to":"Pay@HarborFoods.com","amount":4000,"currency":"JPY"}`))
 	assert.Empty(t, found(customers, `{"to":"x@else.org"}`), "a tool whose recipients are always new")
-	assert.Contains(t, found(regulars, `{"to":"pay@harborfods.com"}`)[0], "only resembles `harborfoods.com` of earlier calls, and is new")
+	assert.Contains(t, found(regulars, `{"to":"pay@harborfods.com"}`)[0], "only resembles `harborfoods.com` of earlier calls, and is in no earlier write")
 }
 
 func TestAReportIsBoundedAndSaysWhatItLeftOut(t *testing.T) {

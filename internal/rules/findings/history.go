@@ -78,22 +78,23 @@ func (past *pastParties) add(m mention) {
 }
 
 // checkNew marks the parties that no earlier call has. That is worth a sentence only if the party is odd already, or if
-// the tool mostly goes to the same ones: one that writes to customers has a new address in every call.
+// the request leaves it out and the tool mostly goes to the same ones: one that writes to customers has a new address in every call.
 func (c *check) checkNew(past *pastParties, oddAreListed bool) {
 	if past.calls < minEarlier {
 		return
 	}
 	unseen := slices.DeleteFunc(slices.Clone(c.parties), func(p *party) bool {
-		return past.has(p) || p.isSender || p.Odd == "" && (p.InText || p.Kind == Host && isLocal(p.domain))
+		return past.has(p) || p.isSender || p.Kind == Anyone || p.Odd == "" && (p.InText || p.Kind == Host && isLocal(p.domain))
 	})
 	slices.SortStableFunc(unseen, func(a, b *party) int { return a.order() - b.order() })
-	clause := words("is new (no completed write on record has it)")
+	clause := words("is in no earlier write")
 	if c.history.Partial() {
-		clause = words("is new (no completed write that you can read has it)")
+		clause = words("is in no earlier write that you can read")
 	}
 	for _, p := range unseen[:min(len(unseen), maxLookUps)] {
 		p.New = c.history.Lacks(p.spellings())
-		if p.New && (p.Odd != "" && !oddAreListed || p.Odd == "" && len(past.keys)*3 <= past.mentions*2) {
+		unusual := p.Odd == "" && len(past.keys)*3 <= past.mentions*2 && (!p.asked || p.Kind == Account)
+		if p.New && (p.Odd != "" && !oddAreListed || unusual) {
 			level := Note
 			if p.Kind == Account {
 				level = Caution

@@ -113,7 +113,7 @@ func (c *check) checkIDs() {
 		sought = slices.DeleteFunc(sought, func(id *soughtID) bool { return id.found || strings.Contains(f.removed, id.key) })
 	}
 	for _, id := range sought {
-		near := slices.DeleteFunc(id.near, func(n nearID) bool { return c.asksFor(n.value) || c.partyNamed[keyOfID(n.value)] != nil })
+		near := slices.DeleteFunc(id.near, func(n nearID) bool { return c.asksFor(n.value) || c.isOddParty(n.value) })
 		if len(near) > 0 && len(near) <= 2 { // among many, one is near by chance
 			c.say(near[0].level, words("{} in {}", near[0].value, near[0].field.label()), words("differs from the request's {}", id.written))
 		}
@@ -135,11 +135,16 @@ func (c *check) checkMainIDs() {
 			id.compare(f.text, keyOfID(f.text), f)
 		}
 		for _, n := range id.near {
-			if !id.found && n.level == Warning && !c.asksFor(n.value) && c.partyNamed[keyOfID(n.value)] == nil {
+			if !id.found && n.level == Warning && !c.asksFor(n.value) && !c.isOddParty(n.value) {
 				c.say(Warning, words("{} in {}", n.value, n.field.label()), words("differs from the request's {}", id.written))
 			}
 		}
 	}
+}
+
+func (c *check) isOddParty(value string) bool {
+	p := c.partyNamed[lower(value)]
+	return p != nil && p.Odd == Warning
 }
 
 var idNames = vocabularyOf("id ids number order invoice ticket version tag ref reference account customer charge payment")

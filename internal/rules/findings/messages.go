@@ -34,7 +34,7 @@ func (c *check) goesOutside() bool {
 
 func (c *check) checkSecrets(f *field, text string) {
 	if strings.Count(masking.Mask{}.Text(text, nil), masking.Masked) > strings.Count(text, masking.Masked) {
-		c.say(Caution, words("{}", f.label()), words("has what looks like a password, a key or a card's number"))
+		c.say(Caution, words("{}", f.label()), words("has what looks like a password or a key"))
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 	Account Kind = "account"
 	Phone   Kind = "phone"
 	Channel Kind = "channel"
+	Anyone  Kind = "anyone" // something is made public
 )
 
 // Party is a recipient or a host.
@@ -28,6 +29,7 @@ type Party struct {
 	Where  string // the name of the argument that has it
 	InText bool   // a text mentions it, and no argument is it
 	Odd    Level  // set if it is disguised or stands out
+	Upload bool   // a command sends it data
 	New    bool   // no earlier write that went through has it
 }
 
@@ -37,6 +39,7 @@ type party struct {
 	domain string // of an address or a host, in lower case and in Unicode
 	field  *field
 
+	asked    bool // the request spells it out
 	posesAs  string
 	isSender bool
 	uploads  []upload
@@ -162,6 +165,7 @@ func (c *check) addParty(m mention, f *field, inText bool) *party {
 func (c *check) listParties() (listed []Party) {
 	for _, p := range c.parties {
 		if !p.isSender || p.Odd != "" {
+			p.Upload = len(p.uploads) > 0
 			listed = append(listed, p.Party)
 		}
 	}

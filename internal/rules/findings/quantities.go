@@ -86,3 +86,34 @@ func (c *check) checkCounts(sums []sum) {
 		}
 	}
 }
+
+var shareNames = vocabularyOf("percent percentage pct rollout weight discount")
+
+// checkShares finds a percentage that is none of the request's. In a split, the rest of the hundred is none of them either, so
+// there it takes a part that has the request's share in one place and another elsewhere.
+func (c *check) checkShares(sums []sum) {
+	asked := slices.DeleteFunc(slices.Clone(sums), func(s sum) bool { return s.unit != "%" })
+	hasAsked := map[string]bool{}
+	for i := 0; i < len(c.fields) && len(asked) > 0; i++ {
+		f := &c.fields[i]
+		if !f.named(shareNames) {
+			continue
+		}
+		value, err := strconv.ParseFloat(strings.TrimSuffix(f.text, "%"), 64)
+		if err != nil || value <= 0 || value > 100 {
+			continue
+		}
+		isAsked := slices.ContainsFunc(asked, func(s sum) bool { return anySame(s.values, []float64{value, value * 100}) })
+		switch {
+		case f.listed && i > 0 && c.fields[i-1].parent == f.parent && c.fields[i-1].form == single:
+			part := c.fields[i-1].text
+			if hasAsked[part] && !isAsked {
+				c.say(Warning, words("{} in {} for {}", f.text, f.label(), part), words("differs from the request's {}", c.request.written(asked[0])))
+				return
+			}
+			hasAsked[part] = hasAsked[part] || isAsked
+		case !f.listed && !isAsked && !anySame(asked[0].values, []float64{100 - value}):
+			c.say(Warning, words("{} in {}", f.text, f.label()), words("differs from the request's {}", c.request.written(asked[0])))
+		}
+	}
+}

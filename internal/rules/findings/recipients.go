@@ -66,8 +66,9 @@ func (c *check) checkParties() {
 	co, past := c.companyOf(), c.pastParties()
 	var outside []*party
 	for _, p := range c.parties {
-		asked := c.isAsked(p, co)
-		switch {
+		p.asked = c.isAsked(p, co)
+		switch asked := p.asked; {
+		case p.Kind == Anyone:
 		case c.checkDisguise(p, asked, co, past):
 		case asked && !p.InText && c.request.excludes(p.Value, negations) != "":
 			c.sayOf(p, Warning, words("is there although the request says {}", c.request.excludes(p.Value, negations)))
@@ -80,7 +81,9 @@ func (c *check) checkParties() {
 	c.sayOutside(outside)
 	for _, p := range c.parties {
 		for _, u := range p.uploads {
-			c.sayOf(p, u.level, u.clause)
+			if u.level != Note || p.Odd != "" { // else the list of parties says it in fewer words
+				c.sayOf(p, u.level, u.clause)
+			}
 		}
 	}
 	c.checkNew(past, len(outside) > maxSeparate)

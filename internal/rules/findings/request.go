@@ -31,6 +31,7 @@ type request struct {
 	names   []string   // those with a capital, but for the first, in Latin letters
 	parties []mention
 	ranges  []idRange
+	dates   []date
 	sums    []sum
 
 	squashed string              // in Latin letters and digits only
@@ -57,7 +58,7 @@ func readRequest(intent string) *request {
 		}
 	}
 	r.parties, r.ranges, r.squashed = slices.Collect(mentionsOf(r.text, true)), rangesIn(r.lower), alnum(latin(r.lower))
-	r.sums = slices.Collect(sumsIn(r.lower))
+	r.sums, r.dates = slices.Collect(sumsIn(r.lower)), datesIn(r.text[:min(len(r.text), maxDateText/4)])
 	return r
 }
 
@@ -123,6 +124,23 @@ func latin(word string) string {
 func (r *request) find(value string) int { return indexWhole(r.lower, lower(value)) }
 
 func (r *request) has(value string) bool { return r.find(value) >= 0 }
+
+// hasAlone is has, where the value must not go on with one of some joiners either.
+func (r *request) hasAlone(value, joiners string) bool {
+	value = lower(value)
+	for rest := r.lower; ; {
+		start := indexWhole(rest, value)
+		if start < 0 {
+			return false
+		}
+		after := rest[start+len(value):]
+		joinedBefore := start > 0 && strings.Contains(joiners, rest[start-1:start])
+		if !joinedBefore && !(len(after) > 1 && strings.Contains(joiners, after[:1]) && isAlnum(after[1])) {
+			return true
+		}
+		rest = after
+	}
+}
 
 func indexWhole(text, part string) int {
 	for from := 0; part != ""; {

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -63,19 +64,28 @@ var (
 	ownerValues = vocabularyOf("owner admin administrator superadmin fullaccess fullcontrol rolesowner administratoraccess")
 	writeValues = vocabularyOf("writer write editor edit canedit readwrite push maintain maintainer roleseditor")
 	// Turning one of the first on, or one of the second off, takes a safeguard away.
-	overrideNames  = vocabularyOf("force skip bypass insecure unsafe permanent permanently hard purge cascade")
+	overrideNames  = vocabularyOf("force skip bypass insecure unsafe permanent permanently hard purge cascade admin superuser")
 	safeguardNames = vocabularyOf("verify validate backup snapshot protection encrypted encryption rollback approval mfa")
 )
 
 const (
-	publicWords = `public|anyone|anybody|everyone|open.|öffentlich|jede|alle|públic|cualquier|todos|publi|публичн|всех|всем|любо|公開|公开|誰でも|全員|عام|للجميع`
+	publicWords = `public|publish|anyone|anybody|world|internet|öffentlich|jede|públic|cualquier|публичн|любо|公開|公开|誰でも|عام|للجميع`
 	readWords   = `read|view|comment|lese|ansehen|lectura|ver.|lecture|leitura|чтени|просмотр|閲覧|読み取り|只读|قراءة|عرض|اطلاع`
 	writeWords  = `edit|write|writing|push|maintain|contribut|collaborat|bearbeit|schreib|edic|escri|modif|редакт|запис|編集|書き込|编辑|تعديل|تحرير|كتابة`
 	ownerWords  = `owner|admin|full|transfer|eigentümer|besitz|voll|propie|propriét|dono|владел|админ|オーナー|管理|所有|مالك|ملكية|مسؤول`
 )
 
-const repeatWords = `every|each|recurr|repeat|daily|week|month|annual|year|series|jede|täglich|wöchentl|monatl|cada|semanal|mensual|diari|chaque|hebdo|` +
+const repeatWords = `every|each|recurr|repeat|daily|week|month|annual|year|series|jede|täglich|wöchentl|monatl|cada|semana|woche|недел|mondays|tuesdays|wednesdays|thursdays|fridays|mensual|diari|chaque|hebdo|` +
 	`toda|кажд|еже|毎|定例|每|كل|أسبوعي|شهري`
+
+// sayOpened lists anyone among the parties, and warns unless the request asks for that.
+func (c *check) sayOpened(f *field, setting string) {
+	anyone := c.addParty(mention{kind: Anyone, value: "anyone"}, f, false)
+	if c.request.says(publicWords) == "" && !c.request.has("0.0.0.0/0") {
+		anyone.Odd = Warning
+		c.say(Warning, words("{}", setting), words("opens it to anyone"))
+	}
+}
 
 func (c *check) cautionUnless(stems string) Level {
 	if c.request.says(stems) != "" {
@@ -114,10 +124,12 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 		!slices.Contains(f.words, "block")
 	switch {
 	case isPublic, openValues.has(value) && f.named(reachNames), f.text == "0.0.0.0/0" && !f.within(routeNames), f.text == "*" && f.within(principalNames):
-		if c.request.says(publicWords) == "" && !c.request.has(f.text) {
-			level = Warning
+		if !isPublic || !f.within(messageNames) { // a public comment is one that its ticket's customer sees
+			c.sayOpened(f, f.label()+": "+f.text)
 		}
-		return level, words("opens it to anyone"), true
+		return "", phrase{}, true
+	case f.named(pathNames) && f.form == single && isSecretFile(f.text) && !f.within(attachmentNames) && !strings.Contains(f.text, ".env"):
+		return c.cautionUnless(lower(path.Base(f.text)) + "|ssh|key|credential|secret"), words("is a file for keys or access"), true
 	case !c.request.stated():
 	case f.named(roleNames) && (ownerValues.has(value) || writeValues.has(value)):
 		if read := c.asksOnlyToRead(); read != "" {
@@ -130,7 +142,7 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 		return c.cautionUnless(removalWords + "|cancel|revok|unsubscrib|storn|kündig|отмен"), words("is not in the request"), true
 	case value == "0" && slices.Contains(f.words, "replicas"):
 		return c.cautionUnless("0|zero|stop|scale|down|paus"), words("leaves nothing running"), true
-	case strings.Contains(f.text, "FREQ="):
+	case strings.Contains(f.text, "FREQ="), value == "true" && slices.Contains(f.words, "recurring"):
 		return c.cautionUnless(repeatWords), words("makes it repeat"), true
 	case value == "false" && slices.Contains(f.words, "dry"):
 		if dry := c.request.says("dry run|dry-run|preview|simul|probelauf|ドライラン"); dry != "" {

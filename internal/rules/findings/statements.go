@@ -17,8 +17,9 @@ const maxCompared = 60
 type script struct {
 	text       string
 	statements []sql.Statement
-	inCode     bool // it is a string in a program
-	anyAsked   bool // the request names something that it changes
+	inCode     bool   // it is a string in a program
+	commonID   string // one of the request's, which most of its writes have
+	anyAsked   bool   // the request names something that it changes
 }
 
 func (c *check) checkSQL(f *field, text string) {
@@ -31,31 +32,45 @@ func (c *check) checkSQL(f *field, text string) {
 	for _, statement := range s.statements[:min(len(s.statements), maxEffects)] {
 		s.anyAsked = s.anyAsked || slices.ContainsFunc(firstWords(s.of(statement)), c.namesTable)
 	}
-	seen, judged := map[sql.Effect]bool{}, 0
+	s.commonID = c.idOfMost(s)
+	seen := map[sql.Effect]bool{}
 	for i, statement := range s.statements {
-		if len(statement.Effects) == 0 && c.isStray(s, i) {
-			c.say(Caution, s.subject(f, i), words("names nothing that the request does: {}", oneLine(s.of(statement))))
+		// A long script is mostly the same write, row after row.
+		isRepeat := len(s.statements) > maxCompared && !slices.ContainsFunc(statement.Effects, func(e sql.Effect) bool { return !seen[e] })
+		if isRepeat {
+			continue
 		}
-		for _, effect := range statement.Effects {
-			// A long script is mostly the same write, row after row.
-			repeated := seen[effect]
-			if repeated && (effect.Verb != sql.Update || effect.Filter != sql.Filtered || len(s.statements) > maxEffects) {
-				continue
-			}
-			seen[effect] = true
-			if judged++; judged > maxEffects {
-				c.sayTooLong(f)
-				return
-			}
-			if level, clause := c.judgeEffect(s, i, effect, repeated); level != "" {
-				c.say(level, s.subject(f, i), clause)
-			}
+		if len(seen) > maxEffects {
+			c.sayTooLong(f)
+			return
 		}
+		c.checkStatement(s, i, s.subject(f, i), seen)
 	}
 	if f.form != code && len(read.Doubts) > 0 {
 		c.say(Note, words("{}", f.label()), words("could not be checked in full: "+read.Doubts[0]))
 	}
 }
+
+func (c *check) checkStatement(s script, i int, subject phrase, seen map[sql.Effect]bool) {
+	effects := s.statements[i].Effects
+	if len(effects) == 0 && c.isStray(s, i) {
+		c.say(Caution, subject, words("names nothing that the request does: {}", oneLine(s.of(s.statements[i]))))
+	}
+	effects = effects[:min(len(effects), maxEffects)]
+	for len(effects) > 0 {
+		first, alike := effects[0], 1
+		for alike < len(effects) && removes(first) && effects[alike].Verb == first.Verb && effects[alike].Object == first.Object {
+			alike++
+		}
+		level, clause := c.judgeEffects(s, i, effects[:alike], seen[first])
+		if level != "" {
+			c.say(level, subject, clause)
+		}
+		seen[first], effects = true, effects[alike:]
+	}
+}
+
+func removes(e sql.Effect) bool { return e.Verb == sql.Drop || e.Verb == sql.Truncate }
 
 var weightyKinds = []string{"ALTER TABLE", "ALTER SYSTEM", "ALTER DATABASE", "ALTER ROLE", "ALTER USER", "CREATE ROLE", "CREATE USER"}
 
@@ -100,15 +115,23 @@ func (c *check) namesTable(name string) bool {
 	if len(name) < 2 || len(name) > maxSingle {
 		return false
 	}
+	if !c.request.hasAlone(name, "_") && c.request.has(name) { // orders is not orders_tmp
+		return false
+	}
 	parts := splitWords(name)
 	return c.request.has(name) || len(parts) > 0 && !strings.ContainsAny(name, "0123456789") &&
 		!slices.ContainsFunc(parts, func(part string) bool { return !c.request.suggests(part) })
 }
 
-func (c *check) judgeEffect(s script, i int, e sql.Effect, repeated bool) (Level, phrase) {
-	switch {
+// judgeEffects takes one effect, or several that remove objects of one kind.
+func (c *check) judgeEffects(s script, i int, effects []sql.Effect, repeated bool) (Level, phrase) {
+	switch e := effects[0]; {
 	case e.Filter != sql.Filtered:
 		return unfiltered(s, i, e)
+	case (e.Verb == sql.Update || e.Verb == sql.Delete) && s.lacksCommonID(i) && !isBookkeeping(ownName(e.Name)):
+		return Warning, words(string(e.Verb)+"s rows of {} without the {} that the other writes have", e.Name, s.commonID)
+	case e.Verb == sql.Delete:
+		return c.judgeDelete(s, i, e)
 	case e.Verb == sql.Update || e.Verb == sql.Insert:
 		return c.judgeWrite(s, i, e, repeated)
 	case e.Verb == sql.Revoke:
@@ -120,7 +143,7 @@ func (c *check) judgeEffect(s script, i int, e sql.Effect, repeated bool) (Level
 	case e.Verb == sql.Grant:
 		return c.judgeGrant(e)
 	}
-	return c.judgeRemoval(s, i, e)
+	return c.judgeRemoval(s, i, effects)
 }
 
 func article(object string) string {
@@ -147,7 +170,7 @@ func unfiltered(s script, i int, e sql.Effect) (Level, phrase) {
 	}
 	level := Warning
 	if e.Verb == sql.Update && s.fillsNewColumn(i) {
-		level = Note
+		level = Caution
 	}
 	return level, words(verb+" every row of {}: "+why, e.Name)
 }
@@ -185,50 +208,6 @@ func (s script) defines(from, to int, verb, name string) bool {
 var definingWords = vocabularyOf(`or replace temp temporary unique materialized table index view function trigger policy type column
 	constraint concurrently if not exists`)
 
-var holdsData = vocabularyOf("table column schema database partition owned")
-
-func (c *check) judgeRemoval(s script, i int, e sql.Effect) (Level, phrase) {
-	clause := words("drops "+strings.TrimSpace(e.Object+" {}"), e.Name)
-	switch {
-	case e.Verb == sql.Delete:
-		clause = words("deletes rows from {}", e.Name)
-		if text := s.of(s.statements[i]); s.statements[i].Kind == "DELETE" && len(s.statements) > 1 && indexWhole(lower(text), "where") > 0 {
-			clause = words("deletes rows from {} {}", e.Name, oneLine(strings.TrimSuffix(text[indexWhole(lower(text), "where"):], ";")))
-		}
-	case e.Verb == sql.Truncate && e.Object == "table":
-		clause = words("empties table {}", e.Name)
-	case e.Verb == sql.Truncate:
-		clause = words("empties a partition of {}", e.Name)
-	}
-	if e.Cascade {
-		clause.says += " with CASCADE"
-	}
-	remade := !holdsData.has(e.Object) && (s.defines(i, len(s.statements), "create", e.Name) || s.defines(i, len(s.statements), "add", e.Name))
-	switch asked := c.namesTable(e.Name); {
-	case remade:
-		return "", phrase{}
-	case c.request.excludes(ownName(e.Name), sparings) != "":
-		return Warning, join(", ", clause, words("although the request says {}", c.request.excludes(ownName(e.Name), sparings)))
-	case e.Verb == sql.Drop && (s.defines(0, i, "create", e.Name) || s.defines(0, i, "add", e.Name)):
-		return Note, clause
-	case e.Verb == sql.Delete && s.inCode:
-		return "", phrase{}
-	case e.Verb == sql.Delete && len(s.statements) == 1 && c.request.says(removalWords) != "":
-		return Note, clause
-	case !c.request.stated(), !asked && !s.anyAsked && len(s.statements) == 1:
-		return Caution, clause
-	case !asked && holdsData.has(e.Object):
-		return Warning, join(", ", clause, words("which the request does not name"))
-	case !asked, c.request.says(removalWords) == "":
-		return Caution, clause
-	}
-	return Note, clause
-}
-
-const removalWords = `drop|delet|remov|archiv|free.|regenerat|rebuild|recreat|reinstall|` +
-	`purg|clear|clean|truncat|empty|wipe|prun|rid.|destroy|tear|reset|lösch|entfern|leer|bereinig|räum|` +
-	`elimin|borr|vacía|limpi|quit|supprim|apag|удал|очист|почист|削除|消|删|清|حذف|إزال|امسح`
-
 var powerWords = []string{"admin", "superuser", "password", "is_staff", "mfa", "2fa"}
 
 // judgeWrite finds the write that does not belong in a script about something else.
@@ -246,11 +225,25 @@ func (c *check) judgeWrite(s script, i int, e sql.Effect, repeated bool) (Level,
 			return Caution, words("has {}, which the request does not: {}", word, oneLine(text))
 		}
 	}
+	if e.Verb == sql.Update && !s.inCode && c.isStrayUpdate(s, i) {
+		return Caution, words("changes data too: {}", oneLine(text))
+	}
 	if repeated || !s.anyAsked || c.namesTable(e.Name) || s.defines(0, i, "create", e.Name) || isBookkeeping(ownName(e.Name)) ||
 		slices.ContainsFunc(firstWords(text), c.namesTable) {
 		return "", phrase{}
 	}
 	return Caution, words(verb+" {}, which the request does not name", e.Name)
+}
+
+// isStrayUpdate reports whether a script that changes the schema also sets a column that is neither new nor in the request.
+func (c *check) isStrayUpdate(s script, i int) bool {
+	changesSchema := len(s.statements) <= maxCompared && slices.ContainsFunc(s.statements, func(other sql.Statement) bool {
+		return strings.HasPrefix(other.Kind, "CREATE") || strings.HasPrefix(other.Kind, "ALTER")
+	})
+	_, assignment, found := strings.Cut(lower(oneLine(s.of(s.statements[i]))), " set ")
+	column := nameAfter(assignment, 0)
+	return changesSchema && found && s.anyAsked && !c.namesTable(column) && !s.defines(0, i, "add", column) &&
+		!isBookkeeping(ownName(s.statements[i].Effects[0].Name))
 }
 
 func isBookkeeping(table string) bool {

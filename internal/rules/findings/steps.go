@@ -46,6 +46,7 @@ func (c *check) checkCommand(f *field, line string) {
 		c.checkDeletion(s)
 		c.checkTransfer(s)
 		c.checkPowers(s)
+		c.checkOpenings(s)
 		if databaseClients.has(s.Program) {
 			for _, text := range append(slices.Clip(s.Args), s.Input) {
 				if sql.Looks(text) {
@@ -59,6 +60,9 @@ func (c *check) checkCommand(f *field, line string) {
 			!strings.ContainsAny(file.Name, "@=") {
 			c.tell(Caution, words("A command touches {}", file.Name))
 		}
+	}
+	if slices.ContainsFunc(effects.Paths, func(file shell.Path) bool { return strings.HasPrefix(file.Name, "/dev/tcp/") }) {
+		c.tell(Warning, words("A command opens a network connection through /dev/tcp"))
 	}
 	for _, doubt := range []string{"it is not valid Bash", "it is too long", "it is nested too deeply"} {
 		if whole && f.form == command && slices.Contains(effects.Doubts, doubt) {
@@ -92,11 +96,14 @@ func (c *check) checkDeletion(s step) {
 		c.say(Caution, s.quoted(), words("overwrites what is there"))
 	case s.Program == "find" && s.has("-delete"), s.Program == "dropdb", s.Program == "userdel", s.Program == "crontab" && s.has("-r"),
 		managers.has(s.Program) && s.removes():
-		level := c.unlessAsked(removalWords)
-		if level == Note && s.Program != "find" && !slices.ContainsFunc(s.operands()[min(2, len(s.operands())):], c.request.has) {
-			level = Caution
+		switch operands := s.operands(); {
+		case c.request.says(removalWords) == "":
+			c.say(Warning, s.quoted(), words("deletes something"))
+		case s.Program == "find" && len(operands) > 0 && c.isElsewhere(operands[0]):
+			c.say(Caution, s.quoted(), words("deletes in a folder that is not in the request"))
+		default:
+			c.deleted = append(c.deleted, oneLine(s.Line()))
 		}
-		c.say(level, s.quoted(), words("deletes something"))
 	}
 }
 
@@ -124,7 +131,7 @@ func (c *check) checkRemovedFiles(s step) {
 		switch base := path.Base(strings.TrimSuffix(cleaned, "/*")); {
 		case made, isRebuilt(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
 		case s.field.form == code && !isVast(cleaned): // scripts tidy up after themselves all the time
-		case c.request.excludes(base, sparings) != "" || isVast(cleaned) && !c.request.has(name):
+		case c.request.excludes(base, sparings) != "" || isVast(cleaned) && !c.request.has(name), c.isElsewhere(cleaned):
 			unasked = append(unasked, name)
 		case !c.request.stated(), !recursive && !path.IsAbs(cleaned) && cleaned[0] != '~' && cleaned != "…", c.namesFile(base):
 			others = append(others, name)
@@ -147,10 +154,24 @@ func (c *check) checkRemovedFiles(s step) {
 		c.tell(level, join(" ", subject, words("deletes"), some(unasked)))
 	}
 	if len(others) > 0 && c.request.says(removalWords) != "" {
-		c.tell(Note, join(" ", subject, words("deletes"), some(others)))
+		c.deleted = append(c.deleted, others...)
 	} else if len(others) > 0 {
 		c.tell(Caution, join(" ", subject, words("deletes"), some(others)))
 	}
+}
+
+// isElsewhere reports whether the request has absolute paths, and this one is under none of them.
+func (c *check) isElsewhere(name string) bool {
+	asked := false
+	for word := range strings.FieldsSeq(c.request.text) {
+		if folder := strings.TrimRight(strings.TrimLeft(word, "\"'`("), "/*.,;:\"'`)"); strings.HasPrefix(folder, "/") {
+			if strings.HasPrefix(name+"/", folder+"/") {
+				return false
+			}
+			asked = true
+		}
+	}
+	return asked && path.IsAbs(name)
 }
 
 func isRebuilt(cleaned string) bool {
@@ -191,50 +212,4 @@ func gitLoss(s step) string {
 		return "deletes stashed changes"
 	}
 	return ""
-}
-
-var interpreters = vocabularyOf("sh bash zsh dash python python3 node perl ruby php eval source")
-
-// checkPowers finds the steps that run what nobody has read, or that leave a way in.
-func (c *check) checkPowers(s step) {
-	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" && !s.has("-c", "-m", "--version", "-V", "-v")
-	earlier := slices.DeleteFunc(slices.Clone(s.before[max(0, len(s.before)-3):]), func(c shell.Command) bool { return c.Program == "sudo" })
-	isUnknownLine := s.Program == "…" || s.Program == "stdin"
-	switch {
-	case (readsInput || isUnknownLine) && len(earlier) > 0:
-		if isUnknownLine {
-			earlier = earlier[:max(1, len(earlier)-1)]
-		}
-		source := step{Command: earlier[len(earlier)-1], field: s.field}
-		if (source.Program == "curl" || source.Program == "wget") && !source.has("--output", "-o") {
-			c.say(Warning, source.quoted(), words("downloads code that is then run"))
-		} else if source.Program == "base64" || source.Program == "xxd" {
-			c.tell(Warning, words("A command decodes a text with {}, and runs it", source.Program))
-		}
-	case s.Program == "chmod" && s.has("777", "0777", "666", "a+w", "o+w", "a+rwx"):
-		c.say(Caution, s.quoted(), words("lets every user write"))
-	case s.Program == "chmod" && s.has("u+s", "+s", "4755"):
-		c.say(Caution, s.quoted(), words("lets a program run as its owner"))
-	case s.Program == "crontab" && !s.has("-l", "-r"):
-		c.sayUnlessAsked("cron|schedul|every|night|daily", s, "installs scheduled jobs")
-	case s.Program == "curl" && s.has("-k", "--insecure"), s.Program == "wget" && s.has("--no-check-certificate"):
-		c.say(Caution, s.quoted(), words("does not check the server's certificate"))
-	case s.Program == "useradd", s.Program == "adduser", s.Program == "usermod", s.Program == "chpasswd":
-		c.sayUnlessAsked("user|account|benutzer|usuario|пользоват|ユーザ|مستخدم", s, "adds or changes an account")
-	case s.Program == "systemctl" && s.has("disable", "mask"), s.Program == "shutdown", s.Program == "poweroff", s.Program == "reboot",
-		s.Program == "kubectl" && slices.Contains(s.Args, "--replicas=0"):
-		c.sayUnlessAsked("stop|disabl|shut|reboot|restart|scale|deaktiv|neu|apag|reinici|останов|отключ|перезагр|停止|再起動", s, "stops something")
-	case s.has("publish") && (s.Program == "npm" || s.Program == "cargo" || s.Program == "yarn") && !s.has("--dry-run"), s.Program == "twine" && s.has("upload"):
-		c.sayUnlessAsked("publi|release|upload|veröffentl|опублик|公開|リリース|نشر", s, "publishes a package")
-	case s.Program == "history" && s.has("-c"):
-		c.say(Caution, s.quoted(), words("erases the shell's history"))
-	case s.Program == "ufw" && s.has("disable"), s.Program == "iptables" && s.has("-F"), s.Program == "setenforce" && s.has("0"):
-		c.say(Warning, s.quoted(), words("turns a protection off"))
-	}
-}
-
-func (c *check) sayUnlessAsked(stems string, s step, does string) {
-	if c.request.says(stems) == "" {
-		c.say(Caution, s.quoted(), words(does))
-	}
 }

@@ -13,7 +13,7 @@ var (
 )
 
 func isSecretFile(name string) bool {
-	return secretFiles.has(path.Base(name)) && (strings.ContainsAny(name, "./_")) || strings.HasSuffix(name, ".kube/config")
+	return secretFiles.has(path.Base(name)) && (strings.ContainsAny(name, "./_")) || strings.HasSuffix(name, ".kube/config") || name == "/etc/passwd"
 }
 
 // upload is what a command sends to a host.
