@@ -19,22 +19,50 @@ var (
 	lineSigns = map[diff.Op]string{diff.Removed: "−", diff.Added: "+", diff.Reworded: "±"}
 )
 
+// diffRow is a line of a diff, or the header of a file in a patch, which also takes in the heading of its first hunk.
+type diffRow struct {
+	diff.Line
+	file *diff.File
+}
+
+func diffRows(d diff.Diff) (rows []diffRow) {
+	files := slices.DeleteFunc(slices.Clone(d.Files), func(f diff.File) bool { return f.Start == f.Body })
+	for i := 0; i < len(d.Lines); i++ {
+		if len(files) == 0 || files[0].Start != i {
+			rows = append(rows, diffRow{Line: d.Lines[i]})
+			continue
+		}
+		file := files[0]
+		files, i = files[1:], file.Body-1
+		if file.Body < file.End && d.Lines[file.Body].Op == diff.Heading {
+			file.Notes, i = append(slices.Clip(file.Notes), strings.TrimSuffix(d.Lines[file.Body].Text(), "\n")), file.Body
+		}
+		rows = append(rows, diffRow{file: &file})
+	}
+	return rows
+}
+
 // lineText writes a line of a diff without its line break.
 func lineText(line diff.Line) templ.Component {
 	words := slices.Clone(line.Words)
 	last := &words[len(words)-1]
 	last.Text = strings.TrimSuffix(last.Text, "\n")
-	if len(words) == 1 && last.Op == diff.Kept {
+	if len(words) == 1 && last.Op == diff.Kept && line.Indent == 0 {
 		return Lines(last.Text)
 	}
-	return markedWords(words, true)
+	return markedWords(words, line.Indent, true)
 }
 
 // markedWords writes words with their marks. A change of nothing but white space is spelled out.
-func markedWords(words []diff.Words, laidOut bool) templ.Component {
+// The first bytes are an indent that a narrow screen does without.
+func markedWords(words []diff.Words, indent int, laidOut bool) templ.Component {
 	return byHand(func(html *spelledWriter) {
 		html.write(`<span class="text lines">`)
-		for _, w := range words {
+		for i, w := range words {
+			if i == 0 && indent > 0 {
+				html.write(`<span class="indent">` + w.Text[:indent] + `</span>`)
+				w.Text = w.Text[indent:]
+			}
 			tags, blank := wordTags[w.Op], w.Op != diff.Kept && strings.TrimSpace(w.Text) == ""
 			html.laidOut = laidOut && !blank
 			switch {
@@ -58,7 +86,7 @@ func excerpt(words []diff.Words) templ.Component {
 	for i := range words {
 		words[i].Text = strings.ReplaceAll(words[i].Text, "\n", "↵")
 	}
-	return markedWords(words, false)
+	return markedWords(words, 0, false)
 }
 
 // fitsOneLine reports whether a change reads best as its two values with an arrow between them. Longer ones need marks.

@@ -59,8 +59,9 @@ func firstPage(text string) string {
 
 // byHand is for markup inside a text, where a template would put spaces between the elements.
 func byHand(write func(*spelledWriter)) templ.Component {
-	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
+	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
 		html := &spelledWriter{to: w}
+		html.room, _ = ctx.Value(typesetKey{}).(*int)
 		write(html)
 		return html.err
 	})
@@ -72,6 +73,7 @@ var inElement = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 type spelledWriter struct {
 	to       io.Writer
 	laidOut  bool // line breaks and tabs stay what they are
+	room     *int // for typeset
 	setApart int
 	err      error // the first
 }
@@ -97,7 +99,7 @@ func (w *spelledWriter) element(start, text, end string) {
 func (w *spelledWriter) spell(text string) {
 	for text != "" && w.err == nil {
 		plain := w.plainStart(text)
-		w.escape(text[:plain])
+		w.typeset(text[:plain])
 		piece := firstBytes(text[plain:], textPiece)
 		if at := strings.IndexAny(piece, "\n\t"); w.laidOut && at >= 0 {
 			piece = piece[:at]
@@ -121,7 +123,7 @@ func (w *spelledWriter) plainStart(text string) int {
 
 func (w *spelledWriter) segment(segment spell.Segment) {
 	if !segment.Spelled || w.setApart >= maxSetApart {
-		w.escape(segment.Text)
+		w.typeset(segment.Text)
 		return
 	}
 	w.setApart++

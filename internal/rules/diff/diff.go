@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// Up to context unchanged lines stay in view on each side of a change, but no paragraph that would push it off a phone.
-	context      = 2
+	// Unchanged lines stay in view on each side of a change, but no paragraph that would push it off a phone.
 	contextBytes = 160
 	// MaxLines bounds a diff's Lines. Past it, the rest of each text is one Line.
 	MaxLines = 2000
@@ -44,27 +43,47 @@ type Line struct {
 	Words []Words // Kept unless they are marked
 	// Unended marks a last line that has no line break, where the other text's has.
 	Unended bool
+	// Indent is how many bytes of white space it starts with that all the lines of its hunk share.
+	Indent int
+}
+
+// Text is the line's words, whatever became of them.
+func (l Line) Text() string {
+	if len(l.Words) == 1 {
+		return l.Words[0].Text
+	}
+	var text strings.Builder
+	for _, w := range l.Words {
+		text.WriteString(w.Text)
+	}
+	return text.String()
 }
 
 // Diff is how one text becomes another. It has no lines if they are the same.
 type Diff struct {
 	Lines          []Line
-	Removed, Added int  // lines
-	CRLF           bool // every line of both texts ends in CRLF, and is given without the CR
-	OnlySpacing    bool // the texts differ only in white space
+	Removed, Added int    // lines
+	CRLF           bool   // every line of both texts ends in CRLF, and is given without the CR
+	OnlySpacing    bool   // the texts differ only in white space
+	Files          []File // of a patch
 }
 
 // Texts compares two texts, and folds the unchanged lines.
-func Texts(before, after string) Diff { return compare(before, after, true) }
+func Texts(before, after string) Diff { return compare(before, after, 2) }
+
+// Close is Texts with one unchanged line on each side of a change, and not two.
+func Close(before, after string) Diff { return compare(before, after, 1) }
 
 // Unfolded is Texts with every line in view.
-func Unfolded(before, after string) Diff { return compare(before, after, false) }
+func Unfolded(before, after string) Diff { return compare(before, after, noFolds) }
 
-func compare(before, after string, fold bool) Diff {
+const noFolds = -1
+
+func compare(before, after string, context int) Diff {
 	if before == after {
 		return Diff{}
 	}
-	b := builder{fold: fold, wordBudget: maxWordBytes}
+	b := builder{context: context, wordBudget: maxWordBytes}
 	b.OnlySpacing = sameButForSpacing(before, after)
 	if b.CRLF = EndsLinesInCRLF(before, after); b.CRLF {
 		before, after = strings.ReplaceAll(before, "\r\n", "\n"), strings.ReplaceAll(after, "\r\n", "\n")
@@ -84,6 +103,7 @@ func compare(before, after string, fold bool) Diff {
 	if before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n") {
 		b.markUnended()
 	}
+	markIndents(b.Lines)
 	return b.Diff
 }
 
@@ -131,7 +151,7 @@ func nextField(text string) (field, rest string) {
 
 type builder struct {
 	Diff
-	fold       bool
+	context    int // lines
 	wordBudget int
 }
 
@@ -153,7 +173,7 @@ func (b *builder) each(op Op, text string) {
 
 func (b *builder) unchanged(text string, first, last bool) {
 	from, to := 0, len(text)
-	for range context {
+	for range b.context {
 		if next := from + lineEnd(text[from:]); !first && next <= contextBytes {
 			from = next
 		}
@@ -162,7 +182,7 @@ func (b *builder) unchanged(text string, first, last bool) {
 		}
 	}
 	// A fold takes a line itself, so folding one short line would save nothing.
-	if !b.fold || from >= to || CountLines(text[from:to]) < 2 && to-from <= contextBytes {
+	if b.context == noFolds || from >= to || CountLines(text[from:to]) < 2 && to-from <= contextBytes {
 		b.each(Kept, text)
 		return
 	}

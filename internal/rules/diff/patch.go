@@ -26,6 +26,8 @@ func Patch(text string) (Diff, bool) {
 		p.read(lines[i:])
 	}
 	p.flush()
+	markIndents(p.Lines)
+	p.Files = filesOf(p.Lines)
 	return p.Diff, p.found
 }
 

@@ -77,6 +77,10 @@ func (u Unit) Whole(written, code string) string {
 	return strings.TrimSpace(whole + " " + code)
 }
 
+func (u Unit) wholeIfCertain(written, code string) string {
+	return cmp.Or(u.Whole(written, code), written)
+}
+
 func placesOf(code string) (places int, known bool) {
 	unit, err := currency.ParseISO(code)
 	if err != nil || slices.Contains(disputed, code) {

@@ -102,31 +102,16 @@ func (r *reader) edit(old, next node, told bool, at place) (Edit, bool) {
 	compare := diff.Unfolded
 	if (told || oldNamed && newNamed || usual && !newNamed) && !strings.Contains(after, masking.Masked) {
 		compare = diff.Texts
+		if diff.CountLines(before) > diff.ScreenRows/2 {
+			compare = diff.Close
+		}
 	}
 	edit := Edit{OldKey: old.key, Diff: compare(before, after)}
-	if buriesItsChanges(edit.Diff) {
-		if gist, more := diff.Excerpt(before, after); more == 0 {
-			edit.Gist = gist
-		}
+	if !r.spend(piecesOf(edit.Diff)) {
+		return Edit{}, false
 	}
-	return edit, r.spend(piecesOf(edit.Diff))
-}
-
-// buriesItsChanges reports whether a diff would fill half a phone's screen, though little changes in it.
-func buriesItsChanges(d diff.Diff) bool {
-	const longDiff, littleChange = 500, 120
-	var inView, changed int
-	for _, line := range d.Lines {
-		for _, w := range line.Words {
-			if line.Op != diff.Folded {
-				inView += len(w.Text)
-			}
-			if w.Op != diff.Kept || len(line.Words) == 1 && (line.Op == diff.Added || line.Op == diff.Removed) {
-				changed += len(w.Text)
-			}
-		}
-	}
-	return inView > longDiff && changed <= littleChange
+	edit.Outline = r.outline(edit.Diff)
+	return edit, true
 }
 
 // piecesOf counts a diff's lines and marks. A diff that has as many lines as it may still fits in maxPieces.

@@ -22,15 +22,17 @@ type List struct {
 	Count      int
 	Pattern    []Trait // each holds for every regular member
 	Exceptions []Exception
+	Totals     []Total
 	// Columns are the keys of the regular members, if those are objects.
 	Columns []string
-	// Regular is the other members in order. Objects take a line each, with CellSeparator between their values.
+	// Regular is the other members in order. Objects of several values take a line each, with CellSeparator between those.
 	Regular string
 }
 
 // Short reports whether the whole list fits beside its name.
 func (l List) Short() bool {
-	return l.Exceptions == nil && l.Columns == nil && len(l.Regular) <= shortLine
+	fits := len(l.Regular) <= shortLine || l.Pattern == nil && len(l.Regular) <= inlineBytes
+	return fits && l.Exceptions == nil && l.Columns == nil && l.Totals == nil
 }
 
 // What stands between the regular members of a list, and between the values of one. A value that holds either is quoted.
@@ -86,7 +88,7 @@ func (r *reader) items(items []node, at place) Items {
 			members[i].Shape = r.read(item, at)
 		}
 	}
-	return Items{members}
+	return r.outlinedTogether(members)
 }
 
 // argvKind finds the script in ["bash", "-lc", script], and the patch in ["apply_patch", patch].
@@ -139,7 +141,7 @@ func (r *reader) dense(t *table, at place) List {
 	list := List{Count: len(t.items), Pattern: t.traits, Columns: t.columns}
 	write := r.cellWriter(t, at)
 	between := ItemSeparator
-	if t.columns != nil {
+	if len(t.columns) > 1 {
 		between = "\n"
 	}
 	var regular strings.Builder
@@ -160,6 +162,7 @@ func (r *reader) dense(t *table, at place) List {
 		}
 	}
 	list.Regular = regular.String()
+	r.addAmounts(&list, t, at)
 	return list
 }
 

@@ -17,6 +17,8 @@ type Trait struct {
 	Prefix, Suffix string
 	// Between is "…" for any text, "3 to 17" for a number, and empty where the prefix is the whole value.
 	Between string
+	// Gaps says which numbers of a range are missing or repeated, such as "without 12", where they look like a series.
+	Gaps string
 }
 
 // form is a value less the part that may vary. Values fit one pattern if their forms are equal.
@@ -84,9 +86,11 @@ const (
 
 func nothingVaries(text string) (from, to int, ok bool) { return len(text), len(text), true }
 
+const digits = "0123456789"
+
 // numberVaries takes all of a number, or else the last digits. They are few enough to compare as floats.
 func numberVaries(text string) (from, to int, ok bool) {
-	const digits, mostDigits = "0123456789", 15
+	const mostDigits = 15
 	if whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), "."); whole != "" && strings.Trim(whole, digits) == "" &&
 		strings.Trim(fraction, digits) == "" {
 		return 0, len(text), len(text) <= mostDigits
@@ -236,12 +240,12 @@ func (p *columnPattern) trait(t *table) Trait {
 			trait.Prefix = `""`
 		}
 	case numbered:
-		trait.Between = p.span(t)
+		trait.Between, trait.Gaps = p.span(t)
 	}
 	return trait
 }
 
-func (p *columnPattern) span(t *table) string {
+func (p *columnPattern) span(t *table) (between, gaps string) {
 	least, most := -1, -1
 	for i, number := range p.numbers {
 		if t.odd[i] != nil {
@@ -256,5 +260,8 @@ func (p *columnPattern) span(t *table) string {
 	}
 	_, from, _ := formOf(t.rows[least][p.column], numbered)
 	_, to, _ := formOf(t.rows[most][p.column], numbered)
-	return from + " to " + to
+	if t.columns == nil || p.form.prefix != "" || slices.Contains([]string{"id", "number"}, last(wordsOf(t.columns[p.column]))) {
+		gaps = gapsIn(p.numbers, from, to)
+	}
+	return from + " to " + to, gaps
 }

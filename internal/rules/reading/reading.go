@@ -16,9 +16,10 @@ import (
 
 // Past these bounds a value is given as its JSON. Nothing is left out either way.
 const (
-	maxDepth  = 8
-	maxPieces = 5000    // values, steps and lines of diffs, each of which takes markup
-	maxNodes  = 200_000 // JSON values that are cut out, which may be shown densely
+	maxDepth    = 8
+	maxPieces   = 5000    // values, steps and lines of diffs, each of which takes markup
+	maxOutlines = 4       // a later one would be far from the first screen
+	maxNodes    = 200_000 // JSON values that are cut out, which may be shown densely
 )
 
 // shortLine is the most bytes of a value that stands beside its name.
@@ -59,29 +60,38 @@ type (
 	}
 	// Text is a string whose line breaks are meant.
 	Text struct {
-		Text string
-		CRLF bool // each line ends in CRLF, and is given without the CR
+		Text  string
+		CRLF  bool // each line ends in CRLF, and is given without the CR
+		Prose bool // it is sentences, whose columns do not matter
 	}
 	// JSON is a value that is too deep or too large to take apart.
 	JSON struct{ Text string }
 	// Object has its short members first.
 	Object struct{ Members []Value }
 	// Items is a list whose members are each read in full.
-	Items struct{ Members []Value }
+	Items struct {
+		Members []Value
+		Outline *diff.Outline // of all the members, if they are nothing but edits
+	}
 	// Edit is two arguments, of which the second replaces the first. The Value's key is the second's.
 	Edit struct {
 		OldKey string
 		diff.Diff
-		// Gist is the changed words, where they are few and the diff is long.
-		Gist []diff.Words
+		Outline *diff.Outline // if the diff is long
 	}
 	// Patch is a string in the form of a patch.
-	Patch struct{ diff.Diff }
+	Patch struct {
+		diff.Diff
+		Outline *diff.Outline
+	}
 	// SQL is a string cut into its statements.
 	SQL struct {
 		Steps  []Step
 		Kinds  []Tally // those that destroy come first
 		Doubts []string
+		// Outline has a line for each statement, if the text is long. Abridged says that it leaves out more than layout and comments.
+		Outline  []Step
+		Abridged bool
 	}
 	// Command is a shell's command line, cut into its steps.
 	Command struct {
@@ -90,6 +100,11 @@ type (
 	}
 	// Summary stands for a long value in a row.
 	Summary struct{ Text string }
+	// Clipped stands for a long line in a row.
+	Clipped struct {
+		Start, End string
+		LeftOut    int // characters
+	}
 )
 
 func (Line) isShape()    {}
@@ -105,22 +120,12 @@ func (Patch) isShape()   {}
 func (SQL) isShape()     {}
 func (Command) isShape() {}
 func (Summary) isShape() {}
+func (Clipped) isShape() {}
 func (List) isShape()    {}
-
-// Short reports whether the value fits beside its name.
-func (v Value) Short() bool {
-	switch shape := v.Shape.(type) {
-	case Line, Literal, NotKept, Amount, Summary:
-		return true
-	case List:
-		return shape.Short()
-	}
-	return false
-}
 
 // Values reads the arguments, and gives the short ones first. What is not an object is one value with no key.
 func (c Call) Values() []Value {
-	r := &reader{Call: c, cutter: newCutter(c.Arguments), pieces: maxPieces, ruleBudget: maxRuleBytes}
+	r := &reader{Call: c, cutter: newCutter(c.Arguments), pieces: maxPieces, ruleBudget: maxRuleBytes, outlines: maxOutlines}
 	root, valid := r.root()
 	if !valid {
 		return []Value{{Shape: JSON{string(c.Arguments)}}}
@@ -138,7 +143,8 @@ func (c Call) Values() []Value {
 type reader struct {
 	Call
 	*cutter
-	pieces, ruleBudget int // what is left of each
+	pieces, ruleBudget, outlines int // what is left of each
+	outlinedLists                int
 }
 
 // spend takes room for pieces, if that much is left.
@@ -232,11 +238,12 @@ func (r *reader) textAs(kind Kind, n node, text string) Shape {
 		return r.command(n, text)
 	case AsPatch:
 		if patch, ok := diff.Patch(text); ok && r.spend(piecesOf(patch)) {
-			return Patch{patch}
+			return Patch{patch, r.outline(patch)}
 		}
 	}
-	if diff.EndsLinesInCRLF(text) {
-		return Text{strings.ReplaceAll(text, "\r\n", "\n"), true}
+	read := Text{Text: text, CRLF: diff.EndsLinesInCRLF(text), Prose: isProse(text)}
+	if read.CRLF {
+		read.Text = strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	return Text{Text: text}
+	return read
 }

@@ -197,11 +197,17 @@ func TestRowsAndHeadingsSayWhatMatters(t *testing.T) {
 		{"db.execute", `{"sql":"DROP TABLE a; DROP TABLE b"}`, "sql=2 DROP TABLE", "Execute (sql: 2 DROP TABLE)"},
 		{"x.refund", `{"amount_cents":1250,"currency":"usd"}`, "amount_cents=12.50 USD currency=usd", "Refund (amount: 12.50 USD)"},
 		{"x.archive", `{"ids":` + quoted(numberedTexts("ws_%d", 30, "ws_9941")) + `}`,
-			"ids=31 items (1 exception) like ws_[1 to 30]", "Archive (ids: 31 items (1 exception) like ws_[1 to 30])"},
+			"ids=31 items (1 exception) like ws_[1 to 30] (each once, none missing)", "Archive (ids: 31 items)"},
 		{"x.run", `{"timeout":5,"command":"` + strings.Repeat("make;", 20) + `"}`,
 			"timeout=5 command=" + strings.Repeat("make;", 20), "Run (command: 20 steps)"},
 		{"x.fetch", `{"url":"https://a.example/` + strings.Repeat("a", 70) + `"}`, "url=https://a.example/" +
-			strings.Repeat("a", 70), "Fetch"},
+			strings.Repeat("a", 70), "Fetch (host: a.example)"},
+		{"http.request", `{"url":"https://a.example/v1","method":"delete"}`,
+			"url=https://a.example/v1 method=delete", "Request (DELETE a.example)"},
+		{"x.fetch", `{"url":"https://a.example@b.example/"}`, "url=https://a.example@b.example/", "Fetch (url: https://a.example@b.example/)"},
+		{"x.add", `{"calendar_id":"primary","id":"pi_3QjB2nLk2vXa9RmE","title":"Lunch"}`,
+			"calendar_id=primary id=pi_3QjB2nLk2vXa9RmE title=Lunch", "Add (title: Lunch)"},
+		{"db.execute", `{"sql":"BEGIN; INSERT INTO a VALUES (1); COMMIT"}`, "sql=1 INSERT, 1 BEGIN, 1 COMMIT", "Execute (sql: 1 INSERT)"},
 	} {
 		call := callOf(c.tool, c.arguments).withView(t, "{}")
 		call.OperationID = "op_1"
@@ -245,13 +251,4 @@ func TestLeavesReachEveryDepth(t *testing.T) {
 		found = append(found, fmt.Sprint(leaf.Path, "=", leaf.Text, leaf.IsString))
 	}
 	require.Equal(t, []string{"a.b=x\ntrue", "a=1.50false", "a=nullfalse"}, found)
-}
-
-func TestASmallChangeInALongParagraphIsGivenFirst(t *testing.T) {
-	t.Parallel()
-	prose := strings.Repeat("This stays as it is. ", 40)
-	edit := callOf("x", quoted(map[string]string{"old_str": prose + "We may.", "new_str": prose + "We must."})).Values()[0].Shape.(Edit)
-	require.Equal(t, []diff.Words{
-		{Text: "…as it is. We "}, {Op: diff.Removed, Text: "may"}, {Op: diff.Added, Text: "must"}, {Text: "."},
-	}, edit.Gist)
 }

@@ -2,6 +2,7 @@ package reading
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"countersign/internal/rules/diff"
 )
@@ -30,19 +31,19 @@ func (c Call) Row(values []Value) (row []Value) {
 func brief(shape Shape) Shape {
 	switch shape := shape.(type) {
 	case Line:
-		return Line{clip(shape.Text, rowLine)}
+		return clipMiddle(shape.Text, rowLine)
 	case Literal, NotKept, Amount, Summary:
 		return shape
 	case Text:
 		if diff.CountLines(shape.Text) == 1 {
-			return Line{clip(shape.Text, rowLine)}
+			return clipMiddle(shape.Text, rowLine)
 		}
 	case Command:
 		var line strings.Builder
 		for _, step := range shape.Steps {
-			line.WriteString(clip(step.Text, rowLine))
+			line.WriteString(step.Text)
 		}
-		return Line{clip(strings.ReplaceAll(line.String(), "\n", " ↵ "), rowLine)}
+		return clipMiddle(strings.ReplaceAll(line.String(), "\n", "↵"), rowLine)
 	}
 	return Summary{clip(inWords(shape), rowSummary)}
 }
@@ -58,6 +59,8 @@ func inWords(shape Shape) string {
 		return shape.Note
 	case Summary:
 		return shape.Text
+	case Clipped:
+		return shape.Start + "…" + shape.End
 	case Amount:
 		return shape.Whole
 	case JSON:
@@ -93,6 +96,9 @@ func (l List) inWords() string {
 	var traits []string
 	for _, trait := range l.Pattern {
 		traits = append(traits, strings.TrimSpace(trait.Key+" "+trait.String()))
+		if trait.Gaps != "" {
+			traits[len(traits)-1] += " (" + trait.Gaps + ")"
+		}
 	}
 	words := Lead(l)
 	if traits != nil {
@@ -119,4 +125,19 @@ func clip(text string, characters int) string {
 		characters--
 	}
 	return text
+}
+
+// clipMiddle keeps both ends of a long line, since padding can push what matters to its end.
+func clipMiddle(text string, characters int) Shape {
+	length := utf8.RuneCountInString(text)
+	if length <= characters {
+		return Line{text}
+	}
+	from, to := 0, len(text)
+	for range characters / 2 {
+		_, first := utf8.DecodeRuneInString(text[from:])
+		_, last := utf8.DecodeLastRuneInString(text[:to])
+		from, to = from+first, to-last
+	}
+	return Clipped{text[:from], text[to:], length - characters/2*2}
 }

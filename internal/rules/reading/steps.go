@@ -25,6 +25,7 @@ type Step struct {
 	Text     string
 	Number   int      // from 1; a Step that holds several has that of the first
 	Destroys bool     // of a statement
+	Alike    int      // in an outline, how many statements it stands for
 	Rules    []string // those that a command tripped
 }
 
@@ -36,6 +37,22 @@ type Tally struct {
 }
 
 func (t Tally) String() string { return humanize.Comma(int64(t.Count)) + " " + t.Kind }
+
+// Frames reports whether statements of this kind only set the scene for the others.
+func (t Tally) Frames() bool {
+	return slices.Contains([]string{"BEGIN", "START", "COMMIT", "END", "SET"}, t.Kind)
+}
+
+// rank puts what destroys first, and what frames last.
+func (t Tally) rank() int {
+	switch {
+	case t.Destroys:
+		return 0
+	case t.Frames():
+		return 2
+	}
+	return 1
+}
 
 func (r *reader) sql(text string) Shape {
 	script := sql.Read(text)
@@ -55,6 +72,7 @@ func (r *reader) sql(text string) Shape {
 		read.Steps = r.addStep(read.Steps, step, text[:end])
 		start = end
 	}
+	r.outlineSQL(&read, text, script.Statements)
 	return read
 }
 
@@ -95,7 +113,7 @@ func addTally(kinds []Tally, more Tally) []Tally {
 		kinds[at].Count += more.Count
 		return kinds
 	}
-	if at := slices.IndexFunc(kinds, func(t Tally) bool { return !t.Destroys }); at >= 0 && more.Destroys {
+	if at := slices.IndexFunc(kinds, func(t Tally) bool { return t.rank() > more.rank() }); at >= 0 {
 		return slices.Insert(kinds, at, more)
 	}
 	return append(kinds, more)

@@ -1,0 +1,36 @@
+package diff
+
+import "strings"
+
+// markIndents finds the indent of each run of lines between folds and headings.
+func markIndents(lines []Line) {
+	start := 0
+	for i := range len(lines) + 1 {
+		if i == len(lines) || lines[i].Op > Reworded {
+			markIndent(lines[start:i])
+			start = i + 1
+		}
+	}
+}
+
+func markIndent(hunk []Line) {
+	var shared string
+	var indented []*Line
+	for i, line := range hunk {
+		first := line.Words[0]
+		if first.Text == "\n" {
+			continue
+		}
+		if first.Op != Kept || strings.Contains(strings.TrimSuffix(first.Text, "\n"), "\n") {
+			return
+		}
+		indent := first.Text[:len(first.Text)-len(strings.TrimLeft(first.Text, " \t"))]
+		if indented == nil {
+			shared = indent
+		}
+		shared, indented = shared[:sharedPrefix(shared, indent)], append(indented, &hunk[i])
+	}
+	for _, line := range indented {
+		line.Indent = len(shared)
+	}
+}
