@@ -474,7 +474,7 @@ func grantBounds(grant *models.Grant) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				} else if bound.Equals != "" {
-					templ_7745c5c3_Err = Tree(masking.Mask{}.JSON([]byte(bound.Display))).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = Document(masking.Mask{}.JSON([]byte(bound.Display))).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -154,22 +154,6 @@ func withSettlement(outcome string, op *models.Operation) string {
 	return outcome + ", " + op.Settlement.Sentence() + "."
 }
 
-// resultGist is the part of an MCP result that a person wants: its structured content, or its one text.
-func resultGist(result node) (gist node, found bool) {
-	if structured, ok := result.child("structuredContent"); ok {
-		return structured, true
-	}
-	content, _ := result.child("content")
-	if len(content.children) != 1 {
-		return node{}, false
-	}
-	text, ok := content.children[0].child("text")
-	if embedded := parseTree([]byte(text.text)); embedded.children != nil {
-		return embedded, ok
-	}
-	return text, ok
-}
-
 func needsPeople(op *models.Operation) bool {
 	return op.Decision == models.Block || op.ApprovalsNeeded > 0 && op.Decision != models.Deny
 }

@@ -1,7 +1,7 @@
 // Package views holds the console's pages and their parts, as templ components.
 //
 // A view reads nothing: its handler gives it all that it shows. Whatever an agent, a tool or a person wrote goes
-// through Text, Lines or Tree, which spell out the characters that a reader would miss.
+// through Text, Lines or Document, which spell out the characters that a reader would miss.
 package views
 
 import (

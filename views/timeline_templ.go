@@ -316,11 +316,11 @@ func eventPayload(event *models.Event, reasons []string, veil *masking.Veil) tem
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = labelledTree("Arguments", veil.Derived(payload.Arguments)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = labelledDocument("Arguments", veil.Derived(payload.Arguments)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = labelledTree("Answer", veil.Result(payload.Result)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = labelledDocument("Answer", veil.Result(payload.Result)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -478,7 +478,7 @@ func eventDetails(name string) templ.Component {
 	})
 }
 
-func labelledTree(label string, json []byte) templ.Component {
+func labelledDocument(label string, json []byte) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -513,7 +513,7 @@ func labelledTree(label string, json []byte) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Tree(json).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Document(json).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -109,7 +109,7 @@ func patchFiles(files []diff.File) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Text(file.Name()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Text(shortened(file.Name())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -157,7 +157,7 @@ func patchFiles(files []diff.File) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = Text("mode "+file.Mode).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = Text("mode "+shortened(file.Mode)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

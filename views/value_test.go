@@ -59,6 +59,7 @@ var (
 	disguiseParts = []string{
 		"W", " ", "\n", "\r\n", "\r", "\t", "\u202e", "<i>W</i>", "</details>", "<details>", "\x00", "W@acme.com", "/tmp/W.log", ", ", " · ",
 		"*** Begin Patch\n*** Update File: W\n", "*** End Patch\n", "--- W\n+++ W\n@@ -1 +1 @@ W\n", "+W\n", "-W\n", " W\n", "\\ W\n",
+		"diff --git a/W b/W\n", "--- a/W\tW\n+++ /dev/null\n", "new mode W\n", "rename to W\n", "*** Move to: W\n", "\n\nW-W",
 		"SELECT W FROM t;", "DROP TABLE W;", "-- W\n", "/* W ", "*/", "'W", "$$ W;", ";;",
 		"ls W && ", "W | W; ", "# W\n", "cat <<EOF && W\nW\nEOF\n", "$(W)", "W \\\n", "W &",
 	}
@@ -135,7 +136,7 @@ func TestNoDisguiseHidesAWordOfACall(t *testing.T) {
 		for _, raw := range []string{"<i>", "\u202e", "\r", "\x00"} {
 			require.NotContains(t, page+rendered(t, CallRow(call.Row(values)))+rendered(t, Text(call.Heading(values))), raw)
 		}
-		for _, markup := range []string{`class="heading"`, `class="removed"`, `class="destroys"`, `class="steps"`, "exceptions", "members"} {
+		for _, markup := range []string{`class="heading"`, `class="removed"`, `class="destroys"`, `class="steps"`, "exceptions", "members", "inline"} {
 			seen[markup] += strings.Count(page, markup)
 		}
 	}
@@ -162,6 +163,7 @@ func largeCalls() map[string]string {
 		"rewrite":    `{"old_string":` + quoted(lines) + `,"new_string":` + quoted(strings.ReplaceAll(lines, "0 of", "0 in")+"last") + `}`,
 		"edits":      `{"edits":[` + repeated(`{"oldText":"a %d","newText":"b"}`, 30_000, ",") + `,"last"]}`,
 		"patch":      `{"patch":` + quoted("@@\n"+strings.Repeat("-a\n+b\n", 125_000)+"+last") + `}`,
+		"files":      `{"patch":` + quoted(repeated("--- a\n+++ "+strings.Repeat("b", 2000)+"%d\n@@\n-a-a\n", 490, "")+"+last") + `}`,
 		"list":       `{"to":[` + repeated(`"user%d@acme.com"`, 50_000, ",") + `,"last"]}`,
 		"zeros":      `{"n":[` + strings.Repeat("0,", 500_000) + `"last"]}`,
 		"table":      `{"rows":[` + repeated(`{"id":%d,"role":"viewer"}`, 35_000, ",") + `,"last"]}`,
@@ -216,4 +218,22 @@ func TestAChangedDefinitionNamesTheArgument(t *testing.T) {
 	changes := reading.Changes(fmt.Appendf(nil, definition, "A note", "", ""), fmt.Appendf(nil, definition, "Your key", `,"bcc":{}`, `"bcc"`))
 	shown := inView(rendered(t, Changes(changes, definitionLabel)))
 	assert.Regexp(t, `(?s)The argument rows.note: description.*Your key.*The argument bcc\s*is new.*The required arguments.*"bcc"`, shown)
+}
+
+func TestADocumentShowsAllThatWasWritten(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("x", 200)
+	for json, want := range map[string]string{
+		`{"b":1.50,"a":1e400,"b":null}`: "b1.50a1e400bnull",
+		`{"b":"` + long + `","b":2}`:    long + "b2",
+		`{"old_str":"a","new_str":"b"}`: "old_stranew_strb",
+		`{"s":"\ud800x","\udfff":[]}`:   `s\ud800x\udfff[]`,
+		"{\"s\":\"\xff\"}":              "s⟨0xFF⟩",
+		`["<b>\u202e"]`:                 "<b>⟨U+202E⟩",
+		`{"cut":`:                       `{"cut":`,
+		`1 2`:                           "12",
+		strings.Repeat("[", 40) + `"bottom"` + strings.Repeat("]", 40): `["bottom"]`,
+	} {
+		assert.Contains(t, strings.ReplaceAll(inView(rendered(t, Document([]byte(json)))), " ", ""), want)
+	}
 }

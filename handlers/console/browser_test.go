@@ -216,15 +216,15 @@ func failedDecision(t *testing.T, b inBrowser) {
 
 func longArguments(t *testing.T, b inBrowser) {
 	id := b.block("ops.run",
-		fmt.Sprintf(`{"job":"tidy","command":"%s;DROP-ALL","padded":"ls%sDROP-ALL"}`, strings.Repeat("x", 300), strings.Repeat(" ", 300)))
+		fmt.Sprintf(`{"job":"tidy","command":"%s;DROP-ALL","padded":"ls%sDROP-ALL"}`, strings.Repeat("x", 600), strings.Repeat(" ", 600)))
 	b.SetViewport(360, 740)
 	for _, path := range []string{inboxPath, actionPath(id)} {
 		b.open(path)
 		var visible int
 		b.Eval(`[...document.querySelectorAll(".text")].filter((text) => text.textContent.endsWith("DROP-ALL")).filter((text) => {
-			const end = new Range();
-			end.setStart(text.lastChild, text.lastChild.length - 1);
-			end.setEnd(text.lastChild, text.lastChild.length);
+			const [end, last] = [new Range(), text.lastChild.lastChild ?? text.lastChild];
+			end.setStart(last, last.length - 1);
+			end.setEnd(last, last.length);
 			scrollBy(0, end.getBoundingClientRect().y - 200);
 			const box = end.getBoundingClientRect();
 			return box.width > 0 && document.elementsFromPoint(box.x + 1, box.y + 1).includes(text);

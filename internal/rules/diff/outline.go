@@ -124,7 +124,7 @@ func (d Diff) collect(changes *[]Change, budget *int) bool {
 	add := func(lines []Line, file string) {
 		for _, line := range lines {
 			if line.Op != Kept && line.Op != Folded {
-				*budget -= len(line.Text())
+				*budget -= len(line.Text()) + len(file)
 			}
 		}
 		if *budget >= 0 {

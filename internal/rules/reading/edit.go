@@ -99,18 +99,22 @@ func (r *reader) edit(old, next node, told bool, at place) (Edit, bool) {
 	}
 	// An agent could add an old text that the tool ignores, to have the lines that it repeats folded away. And two masks
 	// look alike whatever they hide.
-	compare := diff.Unfolded
-	if (told || oldNamed && newNamed || usual && !newNamed) && !strings.Contains(after, masking.Masked) {
-		compare = diff.Texts
-		if diff.CountLines(before) > diff.ScreenRows/2 {
-			compare = diff.Close
-		}
+	edit := Edit{OldKey: old.key}
+	edit.sure = (told || oldNamed && newNamed || usual && !newNamed) && !strings.Contains(after, masking.Masked)
+	switch {
+	case !edit.sure:
+		edit.Diff = diff.Unfolded(before, after)
+	case diff.CountLines(before) > diff.ScreenRows/2:
+		edit.Diff = diff.Close(before, after)
+	default:
+		edit.Diff = diff.Texts(before, after)
 	}
-	edit := Edit{OldKey: old.key, Diff: compare(before, after)}
 	if !r.spend(piecesOf(edit.Diff)) {
 		return Edit{}, false
 	}
-	edit.Outline = r.outline(edit.Diff)
+	if edit.sure {
+		edit.Outline = r.outline(edit.Diff)
+	}
 	return edit, true
 }
 

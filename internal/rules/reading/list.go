@@ -88,7 +88,7 @@ func (r *reader) items(items []node, at place) Items {
 			members[i].Shape = r.read(item, at)
 		}
 	}
-	return r.outlinedTogether(members)
+	return Items{members, r.outlineTogether(members)}
 }
 
 // argvKind finds the script in ["bash", "-lc", script], and the patch in ["apply_patch", patch].

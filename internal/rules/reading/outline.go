@@ -18,35 +18,36 @@ func (r *reader) outline(d diff.Diff) *diff.Outline {
 	return diff.OutlineOf(d)
 }
 
-// outlinedTogether gives a list of edits one outline in place of their own. It gives none where a member holds anything
+// outlineTogether gives a list of edits one outline in place of their own. It gives none where a member holds anything
 // that tells edits apart, such as a path, since the outline would not show that.
-func (r *reader) outlinedTogether(members []Value) Items {
+func (r *reader) outlineTogether(members []Value) *diff.Outline {
 	var edits []*Value
 	var diffs []diff.Diff
 	for _, member := range members {
 		object, _ := member.Shape.(Object)
 		for i, v := range object.Members {
-			switch shape := v.Shape.(type) {
-			case Edit:
-				edits, diffs = append(edits, &object.Members[i]), append(diffs, shape.Diff)
-			case Literal:
-			default:
-				return Items{Members: members}
+			if edit, _ := v.Shape.(Edit); edit.sure {
+				edits, diffs = append(edits, &object.Members[i]), append(diffs, edit.Diff)
+			} else if flag, _ := v.Shape.(Literal); flag.Text != "false" {
+				return nil
 			}
 		}
+		if len(object.Members) == 0 {
+			return nil
+		}
 	}
-	if len(edits) < 2 || len(edits) != len(members) || r.outlinedLists == maxOutlines {
-		return Items{Members: members}
+	if len(edits) < 2 || r.listOutlines == 0 {
+		return nil
 	}
-	r.outlinedLists++
-	items := Items{members, diff.OutlineOf(diffs...)}
+	r.listOutlines--
+	outline := diff.OutlineOf(diffs...)
 	for _, v := range edits {
-		if edit := v.Shape.(Edit); items.Outline != nil {
+		if edit, _ := v.Shape.(Edit); outline != nil {
 			edit.Outline = nil
 			v.Shape = edit
 		}
 	}
-	return items
+	return outline
 }
 
 // outlineSQL gives long SQL a line for each statement. It abridges them only if they would not fit on a screen otherwise.
@@ -59,36 +60,49 @@ func (r *reader) outlineSQL(read *SQL, text string, statements []sql.Statement) 
 		return
 	}
 	r.outlines--
-	for _, abridge := range []bool{false, true} {
-		outline, needed := outlineStatements(text, statements, abridge)
-		if needed <= diff.ScreenRows && 5*needed <= 4*rows || abridge && needed <= 2*diff.ScreenRows && 3*needed <= 2*rows {
-			read.Outline, read.Abridged = outline, abridge
+	lines := make([]sql.Line, len(statements))
+	for i, statement := range statements {
+		lines[i] = sql.OneLine(text[statement.Start:statement.End])
+	}
+	for _, form := range []outlineForm{eachWhole, alikeMerged, abridged} {
+		outline, needed := form.outline(lines, statements)
+		if needed <= diff.ScreenRows && 5*needed <= 4*rows || form == abridged && needed <= 2*diff.ScreenRows && 3*needed <= 2*rows {
+			read.Outline, read.Abridged = outline, form == abridged
 			return
 		}
 	}
 }
 
+// outlineForm is how tightly statements are written. Only the last leaves out more than layout and comments.
+type outlineForm int
+
+const (
+	eachWhole outlineForm = iota
+	alikeMerged
+	abridged
+)
+
 // minAlike is the fewest statements in a row that are given as one, if they differ only in their values.
 const minAlike = 4
 
-func outlineStatements(text string, statements []sql.Statement, abridge bool) (outline []Step, rows int) {
-	lines := make([]sql.Line, len(statements))
-	for i, statement := range statements {
-		lines[i] = sql.OneLine(text[statement.Start:statement.End])
-	}
+func (form outlineForm) outline(lines []sql.Line, statements []sql.Statement) (outline []Step, rows int) {
 	for i := 0; i < len(lines); {
-		step := Step{Text: lines[i].String(), Number: i + 1, Destroys: statements[i].Destroys(), Alike: 1}
-		if abridge {
-			run := 1
-			for i+run < len(lines) && lines[i+run].IsLike(lines[i]) && statements[i+run].Destroys() == step.Destroys {
-				run++
-			}
-			if run >= minAlike {
-				step.Alike = run
-			}
-			step.Text = sql.Abridge(lines[i : i+step.Alike])
+		step := Step{Number: i + 1, Destroys: statements[i].Destroys(), Alike: 1}
+		run := 1
+		for form != eachWhole && i+run < len(lines) && lines[i+run].IsLike(lines[i]) && statements[i+run].Destroys() == step.Destroys {
+			run++
 		}
-		outline, rows, i = append(outline, step), rows+diff.Rows(step.Text), i+step.Alike
+		if run >= minAlike {
+			step.Alike = run
+		}
+		if alike := lines[i : i+step.Alike]; form == abridged {
+			step.Text = sql.Abridge(alike)
+		} else {
+			step.Text, step.Values = sql.Merge(alike)
+		}
+		outline = append(outline, step)
+		rows += diff.Rows(step.Text) + diff.Rows(step.Values)
+		i += step.Alike
 	}
 	return outline, rows
 }

@@ -78,6 +78,8 @@ type (
 		OldKey string
 		diff.Diff
 		Outline *diff.Outline // if the diff is long
+		// sure says that the lines which look unchanged are. Otherwise none is folded, and there is no outline.
+		sure bool
 	}
 	// Patch is a string in the form of a patch.
 	Patch struct {
@@ -125,7 +127,7 @@ func (List) isShape()    {}
 
 // Values reads the arguments, and gives the short ones first. What is not an object is one value with no key.
 func (c Call) Values() []Value {
-	r := &reader{Call: c, cutter: newCutter(c.Arguments), pieces: maxPieces, ruleBudget: maxRuleBytes, outlines: maxOutlines}
+	r := c.reader()
 	root, valid := r.root()
 	if !valid {
 		return []Value{{Shape: JSON{string(c.Arguments)}}}
@@ -140,11 +142,18 @@ func (c Call) Values() []Value {
 	return []Value{{Shape: shape}}
 }
 
+func (c Call) reader() *reader {
+	return &reader{
+		Call: c, cutter: newCutter(c.Arguments),
+		pieces: maxPieces, ruleBudget: maxRuleBytes, outlines: maxOutlines, listOutlines: maxOutlines,
+	}
+}
+
 type reader struct {
 	Call
 	*cutter
-	pieces, ruleBudget, outlines int // what is left of each
-	outlinedLists                int
+	pieces, ruleBudget, outlines, listOutlines int  // what is left of each
+	asWritten                                  bool // members keep their order, and none are paired as edits
 }
 
 // spend takes room for pieces, if that much is left.
@@ -191,15 +200,23 @@ func (r *reader) read(n node, at place) Shape {
 
 func (r *reader) object(members []node, at place) Object {
 	at.currency = r.currencyAmong(members, at)
+	if r.asWritten {
+		return Object{r.each(nil, members, at)}
+	}
 	// The short ones are read first too, so that a long one cannot use up their room.
 	members = slices.Clone(members)
 	slices.SortStableFunc(members, func(a, b node) int { return cmp.Compare(max(len(a.raw), shortLine), max(len(b.raw), shortLine)) })
 	values, members := r.edits(members, at)
+	values = r.each(values, members, at)
+	slices.SortStableFunc(values, func(a, b Value) int { return cmp.Compare(r.rank(a, at), r.rank(b, at)) })
+	return Object{values}
+}
+
+func (r *reader) each(values []Value, members []node, at place) []Value {
 	for _, member := range members {
 		values = append(values, Value{member.key, r.read(member, at.under(member.key)), len(member.raw)})
 	}
-	slices.SortStableFunc(values, func(a, b Value) int { return cmp.Compare(r.rank(a, at), r.rank(b, at)) })
-	return Object{values}
+	return values
 }
 
 // rank keeps the short values in the agent's order, then goes by size, and leaves what a hook has added to the end.

@@ -165,7 +165,9 @@ func TestSQLIsCountedByKindWithWhatDestroysFirst(t *testing.T) {
 		"WITH d AS (DELETE FROM c RETURNING *) SELECT * FROM d; /* end */"}
 	read := callOf("x", `{"sql":`+quoted(strings.Join(steps, ""))+`}`).Values()[0].Shape.(SQL)
 	require.Equal(t, steps, stepTexts(read.Steps))
-	require.Equal(t, "1 DROP TABLE, 1 SELECT with DELETE, 2 INSERT", Lead(read))
+	require.Equal(t, "1 DROP TABLE, 1 SELECT with DELETE (of every row), 2 INSERT", Lead(read))
+	mixed := callOf("x", `{"sql":"BEGIN; SELECT 1; UPDATE a SET b = 1 WHERE c = 2; UPDATE a SET b = 2"}`).Values()[0].Shape
+	require.Equal(t, "2 UPDATE (1 of every row), 1 SELECT, 1 BEGIN", Lead(mixed))
 
 	many := strings.Repeat("INSERT INTO a VALUES (1);\n", 1000)
 	read = callOf("x", `{"sql":`+quoted(many+"DROP TABLE a;\n"+many)+`}`).Values()[0].Shape.(SQL)

@@ -23,20 +23,40 @@ const (
 // Step is a statement or a command, with the comments and the space around it. A text's steps add up to the text.
 type Step struct {
 	Text     string
-	Number   int      // from 1; a Step that holds several has that of the first
-	Destroys bool     // of a statement
-	Alike    int      // in an outline, how many statements it stands for
-	Rules    []string // those that a command tripped
+	Number   int  // from 1; a Step that holds several has that of the first
+	Destroys bool // of a statement
+	// In an outline, a step may stand for several statements that are Alike. Values has those in which they differ.
+	Alike  int
+	Values string
+	Rules  []string // those that a command tripped
 }
 
 // Tally counts the statements of one kind.
 type Tally struct {
 	Kind     string
 	Count    int
-	Destroys bool
+	EveryRow int  // those that update or delete with no WHERE, or with one that always holds
+	Destroys bool // any of them
 }
 
-func (t Tally) String() string { return humanize.Comma(int64(t.Count)) + " " + t.Kind }
+func (t Tally) String() string {
+	words := humanize.Comma(int64(t.Count)) + " " + t.Kind
+	switch t.EveryRow {
+	case 0:
+		return words
+	case t.Count:
+		return words + " (of every row)"
+	}
+	return words + " (" + humanize.Comma(int64(t.EveryRow)) + " of every row)"
+}
+
+func tallyOf(statement sql.Statement) Tally {
+	tally := Tally{Kind: kindOf(statement), Count: 1, Destroys: statement.Destroys()}
+	if slices.ContainsFunc(statement.Effects, func(e sql.Effect) bool { return e.Filter != sql.Filtered }) {
+		tally.EveryRow = 1
+	}
+	return tally
+}
 
 // Frames reports whether statements of this kind only set the scene for the others.
 func (t Tally) Frames() bool {
@@ -68,7 +88,7 @@ func (r *reader) sql(text string) Shape {
 			end = statement.End + strings.IndexByte(between, '\n') + 1
 		}
 		step := Step{Text: text[start:end], Number: i + 1, Destroys: statement.Destroys()}
-		read.Kinds = addTally(read.Kinds, Tally{kindOf(statement), 1, step.Destroys})
+		read.Kinds = addTally(read.Kinds, tallyOf(statement))
 		read.Steps = r.addStep(read.Steps, step, text[:end])
 		start = end
 	}
@@ -105,18 +125,20 @@ func kindOf(statement sql.Statement) string {
 const maxKinds = 12
 
 func addTally(kinds []Tally, more Tally) []Tally {
-	same := func(t Tally) bool { return t.Kind == more.Kind && t.Destroys == more.Destroys }
+	same := func(t Tally) bool { return t.Kind == more.Kind }
 	if len(kinds) >= maxKinds && !slices.ContainsFunc(kinds, same) {
 		more.Kind = "other"
 	}
 	if at := slices.IndexFunc(kinds, same); at >= 0 {
-		kinds[at].Count += more.Count
-		return kinds
+		known := &kinds[at]
+		known.Count += more.Count
+		known.EveryRow += more.EveryRow
+		known.Destroys = known.Destroys || more.Destroys
+	} else {
+		kinds = append(kinds, more)
 	}
-	if at := slices.IndexFunc(kinds, func(t Tally) bool { return t.rank() > more.rank() }); at >= 0 {
-		return slices.Insert(kinds, at, more)
-	}
-	return append(kinds, more)
+	slices.SortStableFunc(kinds, func(a, b Tally) int { return cmp.Compare(a.rank(), b.rank()) })
+	return kinds
 }
 
 func (r *reader) command(n node, text string) Command {

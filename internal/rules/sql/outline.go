@@ -23,8 +23,6 @@ func OneLine(statement string) Line {
 	return Line{all}
 }
 
-func (l Line) String() string { return l.all.String() }
-
 func (t token) isValue() bool { return t.class == literal || t.class == number }
 
 // IsLike reports whether two statements differ in nothing but strings and numbers.
@@ -35,19 +33,47 @@ func (l Line) IsLike(other Line) bool {
 // isCode reports whether a string is quoted as the body of a routine is.
 func (t token) isCode() bool { return t.class == literal && t.text[0] == '$' }
 
-// Abridge writes statements that are alike as one. An ellipsis stands for each value in which they differ and, in a long
-// statement, for long lists and strings. It keeps the verbs, the tables and every condition.
-func Abridge(alike []Line) string {
-	all := alike[0].all
-	cut := make([]bool, len(all))
-	for _, other := range alike[1:] {
-		for i, t := range other.all {
-			cut[i] = cut[i] || t.text != all[i].text
+// Merge writes statements that are alike as one, with an ellipsis for each value in which they differ. It also gives those
+// values, with a semicolon after each statement's.
+func Merge(alike []Line) (text, values string) {
+	cut := differences(alike)
+	var rows []string
+	for _, line := range alike {
+		var row []string
+		for i, t := range line.all {
+			if cut[i] {
+				row = append(row, t.text)
+			}
+		}
+		if row != nil {
+			rows = append(rows, strings.Join(row, ", "))
 		}
 	}
+	return alike[0].all.without(cut), strings.Join(rows, "; ")
+}
+
+// Abridge is Merge without the values. In a long statement an ellipsis also stands for long lists and strings, but for no
+// verb and no part of a WHERE.
+func Abridge(alike []Line) string {
+	all, cut := alike[0].all, differences(alike)
 	if len(all.String()) > briefStatement {
 		cutLongParts(all, cut)
 	}
+	return all.without(cut)
+}
+
+func differences(alike []Line) []bool {
+	differs := make([]bool, len(alike[0].all))
+	for _, other := range alike[1:] {
+		for i, t := range other.all {
+			differs[i] = differs[i] || t.text != alike[0].all[i].text
+		}
+	}
+	return differs
+}
+
+// without writes an ellipsis for each run of tokens that are cut.
+func (all tokens) without(cut []bool) string {
 	var text strings.Builder
 	for i, t := range all {
 		if i > 0 && cut[i] && cut[i-1] {
@@ -75,15 +101,15 @@ func cutLongParts(all tokens, cut []bool) {
 	}
 	for i, t := range all.outer() {
 		switch {
-		case t.is("WHERE", "USING", "CHECK", "ON") && !all.at(0).is("CREATE"), t.is("POLICY"):
+		case t.is("WHERE", "POLICY"), t.is("USING", "CHECK", "ON") && !all.at(0).is("CREATE"):
 			return
 		case t.is("("):
 			mark(i+1, all[i+1:].upToClosing())
 		case t.is("SELECT"):
-			results, _, _ := all[i+1:].cut("FROM", "INTO")
+			results, _, _ := all[i+1:].cut("FROM", "INTO", "UNION", "SELECT")
 			mark(i+1, len(results))
 		case t.is("VALUES"):
-			rows, _, _ := all[i+1:].cut("ON", "RETURNING")
+			rows, _, _ := all[i+1:].cut("ON", "RETURNING", "VALUES")
 			mark(i+1, len(rows))
 		case t.class == literal:
 			mark(i, 1)
