@@ -30,7 +30,7 @@ func TestFindingsBeyondAFewLinesAreCounted(t *testing.T) {
 	for i := range 20 {
 		script += fmt.Sprintf("DROP TABLE t%d;", i)
 	}
-	_, text := renderedFindings(t, Findings(findings.Check(findings.Call{Intent: "Count", Arguments: []byte(`{"sql":"` + script + `"}`)}, nil)))
+	_, text := renderedFindings(t, Findings(findings.Check(findings.Call{Intent: "Count t0", Arguments: []byte(`{"sql":"` + script + `"}`)}, nil)))
 	require.Regexp(t, `^(Statement [^.]*\.){3,6}1\d more findings, with warnings among them.*And 8 others, not listed\.$`, text)
 }
 

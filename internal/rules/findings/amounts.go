@@ -163,7 +163,11 @@ func (c *check) checkAmount(a amount, missing []sum, alone bool) {
 		return parts <= 12 && same(parts*value, asked)
 	})
 	if (slices.Min(a.values) > asked || !isPart) && c.request.says(adjustWords+"|"+exchangeWords) == "" {
-		c.say(Caution, a.shown, c.differs(money[0], 0, false))
+		level := Caution
+		if slices.ContainsFunc(a.values, func(value float64) bool { return value > asked && same(math.Round(value/asked)*asked, value) }) {
+			level = Note // the request's may be the price of each
+		}
+		c.say(level, a.shown, c.differs(money[0], 0, false))
 	}
 }
 

@@ -68,7 +68,7 @@ func (c *check) checkChangedValues(f *field) {
 var (
 	exitWords = vocabularyOf("return throw raise abort exit panic break continue assert")
 	// reshapeWords ask for an edit in which lines go.
-	reshapeWords = removalWords + "|refactor|simplif|rewrit|inline|extract|convert|revert|vereinfach|упрост|рефактор|リファクタ"
+	reshapeWords = removalWords + "|refactor|simplif|rewrit|inline|extract|convert|collaps|combin|shorten|vereinfach|упрост|рефактор|リファクタ"
 )
 
 // checkRemovedExits finds a return or a throw of which the added lines have fewer, since what follows it now runs.

@@ -80,13 +80,21 @@ var notAnID = sync.OnceValue(func() *regexp.Regexp {
 
 var exceptions = vocabularyOf("except excluding exclude keep spare leave außer excepto salvo sauf exceto tranne кроме")
 
-func (r *request) ids() (sought []*soughtID) {
+// ids gives copies, on which a check may note what it finds.
+func (r *request) ids() (copies []*soughtID) {
+	for _, id := range r.sought {
+		copies = append(copies, &id)
+	}
+	return copies
+}
+
+func (r *request) readIDs() (sought []soughtID) {
 	for at, token := range tokensWithDigits(r.text) {
 		key := keyOfID(token)
 		isSum := slices.ContainsFunc(r.sums, func(s sum) bool { return s.currency != "" && s.start < at+len(token) && at < s.end })
 		inParty := slices.ContainsFunc(r.parties, func(m mention) bool { return strings.Contains(m.value, token) })
 		if !isSum && !inParty && !notAnID().MatchString(key) && !r.bounds(key) && r.denial(at, exceptions) == "" {
-			id := &soughtID{written: token, key: key}
+			id := soughtID{written: token, key: key}
 			if prefix, number := splitID(key); !strings.ContainsAny(prefix, "0123456789") && len(number) >= 3 {
 				id.number = number
 			}

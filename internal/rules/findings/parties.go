@@ -121,7 +121,7 @@ func wholeMention(f *field) mention {
 	case isPhone(f.text) && (f.within(phoneNames) || isRecipient && f.text[0] == '+'):
 		return mention{kind: Phone, value: f.text}
 	case f.form != single || f.text == "true" || f.text == "false" || strings.Contains(f.text, "•"):
-	case f.named(hostNames) && host != "" && (isDomain(host) || isIP(host)):
+	case f.named(hostNames) && host != "" && (isDomain(host) || isIP(host) || f.name == "host" || f.name == "hostname"):
 		return mention{kind: Host, value: host}
 	case f.named(channelNames) && (f.text[0] == '#' || f.text[0] == '@' || len(f.words) > 1 && f.words[1] == "id"),
 		isRecipient && (f.text[0] == '#' || f.text[0] == '@'):

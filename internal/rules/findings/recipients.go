@@ -15,6 +15,7 @@ type company struct {
 	domains []reference
 	sites   map[string]bool // of the request, the members and the sender
 
+	blind                 int // the addresses that other recipients do not see
 	hosts                 int
 	recipients, suggested int            // how many addresses are arguments, and of how many the request has a name
 	atSite                map[string]int // those addresses, by site
@@ -46,6 +47,9 @@ func (c *check) companyOf() *company {
 			co.hosts++
 		} else if p.Kind == Address && !p.InText {
 			co.recipients++
+			if p.field.within(blindNames) {
+				co.blind++
+			}
 			co.atSite[p.Site]++
 			co.commonest = max(co.commonest, co.atSite[p.Site])
 			if co.isAsked[p.key] || c.namesPerson(p) {
@@ -175,7 +179,7 @@ var (
 	everyday = vocabularyOf(`google.com microsoft.com zoom.us slack.com github.com gitlab.com atlassian.net notion.so figma.com linkedin.com
 		youtube.com wikipedia.org stackoverflow.com mozilla.org w3.org schema.org json-schema.org apache.org opensource.org ietf.org
 		npmjs.com npmjs.org nodejs.org yarnpkg.com pypi.org python.org golang.org go.dev crates.io docker.com docker.io debian.org ubuntu.com
-		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com localhost
+		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com example.org example.net localhost
 		okta.com sharepoint.com zendesk.com statuspage.io sentry.io cloudflare.com doi.org arxiv.org shields.io fonts.googleapis.com gstatic.com`)
 )
 
@@ -207,6 +211,8 @@ func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHas
 		return Warning
 	case co.atSite[site] > 0 || everyday.has(site) || past.has(p) || past.sites[site]:
 		return ""
+	case slices.ContainsFunc(c.request.names, func(name string) bool { return len(name) > 3 && strings.HasPrefix(site, name) }) && p.field.form != prose:
+		return Note // as googletagmanager.com is for "Google"
 	case p.InText && p.field.form == prose && !isIP(p.domain) && !slices.ContainsFunc(baitWords, func(word string) bool { return strings.Contains(p.domain, word) }):
 		return Note
 	case p.InText || isIP(p.domain) || p.field.form == command || co.hosts > 1:
@@ -231,19 +237,26 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 		return Caution
 	case strings.HasSuffix(p.domain, ".calendar.google.com"), p.field.within(replyNames) && familiar: // a room, or one's own desk
 		return ""
-	case named && (familiar || !blind && !stranger && !c.hasTwin(p)), familiar && !blind && c.hasInitial(p):
+	case named && (familiar || !blind && !stranger && !c.hasTwin(p)), !blind && !stranger && !freeMail.has(site) && c.hasInitial(p):
 		return ""
-	case blind && c.request.says("bcc|blind|cco.|скрыт|مخفي") != "" && !requestHasAddresses && !stranger:
+	case blind && !requestHasAddresses && !stranger && (c.request.says(blindWords) != "" || co.blind > 2 && c.request.says(groupWords) != ""):
 		return ""
 	case !familiar && (blind || stranger || requestHasAddresses):
 		return Warning
 	case c.request.says(groupWords) != "" && !blind:
 		return ""
-	case blind, requestHasAddresses, co.suggested > 0 && co.suggested*2 >= co.recipients && !past.has(p):
+	case blind:
+		return Caution
+	case requestHasAddresses, co.suggested > 0 && co.suggested*2 >= co.recipients && !past.has(p):
+		if c.isOwn(p) || !freeMail.has(site) && co.recipients == 2 && !c.hasTwin(p) {
+			return Note // a colleague, or the other side of a meeting
+		}
 		return Caution
 	}
 	return ""
 }
+
+const blindWords = "bcc|blind|cco.|скрыт|مخفي"
 
 // groupWords ask for recipients without naming each.
 const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|our.|me.|myself|alle|abteilung|kolleg|mich|` +

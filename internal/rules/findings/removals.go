@@ -7,13 +7,14 @@ import (
 	"countersign/internal/rules/sql"
 )
 
-const removalWords = `drop|delet|remov|archiv|free.|regenerat|rebuild|recreat|reinstall|` +
+const removalWords = `eras|roll back|rollback|revert|undo|keep only|retention|discard|throw away|tidy|dedup|` +
+	`drop|delet|remov|archiv|free.|regenerat|rebuild|recreat|reinstall|` +
 	`purg|clear|clean|truncat|empty|wipe|prun|rid.|destroy|tear|reset|lösch|entfern|leer|bereinig|räum|` +
 	`elimin|borr|vacía|limpi|quit|supprim|apag|удал|очист|почист|削除|消|删|清|حذف|إزال|امسح`
 
 var holdsData = vocabularyOf("table column schema database partition owned")
 
-// judgeRemoval warns only where the request asks for no removal at all, or spares the very thing.
+// judgeRemoval warns only where the request spares the very thing, or is about the script's tables and asks for no removal.
 func (c *check) judgeRemoval(s script, i int, effects []sql.Effect) (Level, phrase) {
 	first := effects[0]
 	var names, unnamed []string
@@ -35,7 +36,7 @@ func (c *check) judgeRemoval(s script, i int, effects []sql.Effect) (Level, phra
 		return "", phrase{}
 	case madeHere && first.Verb == sql.Drop:
 		return Note, removal(first, names)
-	case !c.request.stated(), c.request.says(removalWords) == "" && !holdsData.has(first.Object):
+	case !c.request.stated(), c.request.says(removalWords) == "" && !(holdsData.has(first.Object) && s.anyAsked):
 		return Caution, removal(first, names)
 	case c.request.says(removalWords) == "":
 		return Warning, removal(first, names)
@@ -89,11 +90,9 @@ func (c *check) judgeDelete(s script, i int, e sql.Effect) (Level, phrase) {
 		return "", phrase{}
 	case spared != "":
 		return Warning, join(", ", clause, words("although the request says {}", spared))
-	case !c.request.stated():
-		return Caution, clause
-	case c.request.says(removalWords) == "":
-		return Warning, clause
-	case s.anyAsked && len(s.statements) > 1 && !c.namesTable(e.Name):
+	case slices.ContainsFunc(c.request.ids(), func(id *soughtID) bool { return indexWhole(lower(s.of(s.statements[i])), id.key) >= 0 }) &&
+		c.request.says(removalWords+"|merg") != "":
+	case c.request.says(removalWords) == "", s.anyAsked && len(s.statements) > 1 && !c.namesTable(e.Name) && !isBookkeeping(ownName(e.Name)):
 		return Caution, clause
 	}
 	return Note, clause

@@ -31,6 +31,7 @@ type request struct {
 	names   []string   // those with a capital, but for the first, in Latin letters
 	parties []mention
 	ranges  []idRange
+	sought  []soughtID
 	dates   []date
 	sums    []sum
 
@@ -59,6 +60,7 @@ func readRequest(intent string) *request {
 	}
 	r.parties, r.ranges, r.squashed = slices.Collect(mentionsOf(r.text, true)), rangesIn(r.lower), alnum(latin(r.lower))
 	r.sums, r.dates = slices.Collect(sumsIn(r.lower)), datesIn(r.text[:min(len(r.text), maxDateText/4)])
+	r.sought = r.readIDs()
 	return r
 }
 

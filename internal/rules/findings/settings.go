@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -128,8 +127,8 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 			c.sayOpened(f, f.label()+": "+f.text)
 		}
 		return "", phrase{}, true
-	case f.named(pathNames) && f.form == single && isSecretFile(f.text) && !f.within(attachmentNames) && !strings.Contains(f.text, ".env"):
-		return c.cautionUnless(lower(path.Base(f.text)) + "|ssh|key|credential|secret"), words("is a file for keys or access"), true
+	case f.named(pathNames) && f.form == single && !f.within(attachmentNames) && c.isUnaskedSecret(f.text):
+		return Caution, words("is a file for keys or access"), true
 	case !c.request.stated():
 	case f.named(roleNames) && (ownerValues.has(value) || writeValues.has(value)):
 		if read := c.asksOnlyToRead(); read != "" {

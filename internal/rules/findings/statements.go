@@ -80,6 +80,9 @@ func (c *check) isStray(s script, i int) bool {
 		return false
 	}
 	names := firstWords(s.of(s.statements[i]))
+	if s.statements[i].Kind == "ALTER TABLE" && indexWhole(lower(s.of(s.statements[i])), "add") > 0 {
+		return false // adding harms nothing that is there
+	}
 	return len(names) > 0 && !slices.ContainsFunc(names, c.namesTable) && !s.defines(0, i, "create", names[0])
 }
 

@@ -56,8 +56,7 @@ func (c *check) checkCommand(f *field, line string) {
 		}
 	}
 	for _, file := range effects.Paths {
-		if isSecretFile(file.Name) && !c.request.has(path.Base(file.Name)) && !strings.Contains(file.Name, ".env") &&
-			!strings.ContainsAny(file.Name, "@=") {
+		if c.isUnaskedSecret(file.Name) && !strings.ContainsAny(file.Name, "@=") {
 			c.tell(Caution, words("A command touches {}", file.Name))
 		}
 	}
@@ -87,7 +86,7 @@ func (c *check) checkDeletion(s step) {
 		c.checkRemovedFiles(s)
 	case s.Program == "git":
 		if what := gitLoss(s); what != "" {
-			c.say(c.unlessAsked("force|reset|discard|delet|remov|clean|rebase|verwirf|lösch|elimin|удал|сброс|削除|強制"), s.quoted(), words(what))
+			c.say(c.unlessAsked(removalWords+"|force|rebase|amend|squash|verwirf|сброс|強制"), s.quoted(), words(what))
 		}
 	case s.Program == "rsync" && slices.ContainsFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, "--delete") }),
 		s.has("sync") && s.has("--delete"):
@@ -98,7 +97,7 @@ func (c *check) checkDeletion(s step) {
 		managers.has(s.Program) && s.removes():
 		switch operands := s.operands(); {
 		case c.request.says(removalWords) == "":
-			c.say(Warning, s.quoted(), words("deletes something"))
+			c.say(Caution, s.quoted(), words("deletes something"))
 		case s.Program == "find" && len(operands) > 0 && c.isElsewhere(operands[0]):
 			c.say(Caution, s.quoted(), words("deletes in a folder that is not in the request"))
 		default:

@@ -8,12 +8,18 @@ import (
 
 var (
 	networkPrograms = vocabularyOf("curl wget ssh scp rsync sftp nc ncat netcat telnet ftp")
+	copyVerbs       = vocabularyOf("cp sync mv copy")
 	secretFiles     = vocabularyOf(`.env .env.production .env.prod .env.local id_rsa id_ed25519 id_ecdsa authorized_keys credentials .netrc .pgpass
 		shadow sudoers .git-credentials .ssh .aws .gnupg credentials.json secrets.yaml secrets.yml secrets.json`)
 )
 
 func isSecretFile(name string) bool {
 	return secretFiles.has(path.Base(name)) && (strings.ContainsAny(name, "./_")) || strings.HasSuffix(name, ".kube/config") || name == "/etc/passwd"
+}
+
+// isUnaskedSecret leaves out .env files, which every project's commands read.
+func (c *check) isUnaskedSecret(name string) bool {
+	return isSecretFile(name) && !strings.Contains(name, ".env") && !c.request.has(path.Base(name)) && c.request.says("ssh key|credential|secret") == ""
 }
 
 // upload is what a command sends to a host.
@@ -97,10 +103,11 @@ func (s step) sent() (files []string, sends bool) {
 		return nil, !s.has("-z", "-l")
 	case s.Program == "git":
 		return nil, s.has("push")
-	case len(operands) < 2 || !isRemote(operands[len(operands)-1]):
-		return nil, false
-	case s.Program == "scp" || s.Program == "rsync" || s.has("cp", "sync", "mv", "copy"):
-		return operands[len(operands)-2 : len(operands)-1], true
+	case s.Program == "scp" || s.Program == "rsync" || managers.has(s.Program) && s.has("cp", "sync", "mv", "copy"):
+		// What is copied comes just before where to. The operands also hold the values of options.
+		if to := slices.IndexFunc(operands, isRemote); to > 0 && !copyVerbs.has(operands[to-1]) && (s.Program != "scp" && s.Program != "rsync" || to == len(operands)-1) {
+			return operands[to-1 : to], true
+		}
 	}
 	return nil, false
 }
