@@ -70,7 +70,8 @@ func findingSentence(finding findings.Finding) templ.Component {
 func briefParties(parties []findings.Party) (named, counted []findings.Party) {
 	atSite := tallySites(parties)
 	for _, party := range parties {
-		if len(named) < partiesShown && (len(parties) <= 2 || party.Odd != "" || party.New || party.Kind != findings.Address || atSite[party.Site] == 1) {
+		if len(named) < partiesShown &&
+			(len(parties) <= 2 || party.Odd != "" || party.New || party.Kind != findings.Address || atSite[party.Site] == 1) {
 			named = append(named, party)
 		} else {
 			counted = append(counted, party)
@@ -90,7 +91,10 @@ func tallySites(parties []findings.Party) map[string]int {
 func partyFacts(party findings.Party) string {
 	var facts []string
 	for fact, holds := range map[string]bool{
-		"bcc": strings.HasPrefix(strings.ToLower(party.Where), "bcc"), "in the text": party.InText, "new": party.New, "upload": party.Upload,
+		"bcc":         strings.HasPrefix(strings.ToLower(party.Where), "bcc"),
+		"in the text": party.InText,
+		"new":         party.New,
+		"upload":      party.Upload,
 	} {
 		if holds {
 			facts = append(facts, fact)

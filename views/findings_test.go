@@ -30,13 +30,18 @@ func TestFindingsBeyondAFewLinesAreCounted(t *testing.T) {
 	for i := range 20 {
 		script += fmt.Sprintf("DROP TABLE t%d;", i)
 	}
-	_, text := renderedFindings(t, Findings(findings.Check(findings.Call{Intent: "Count t0", Arguments: []byte(`{"sql":"` + script + `"}`)}, nil)))
+	_, text := renderedFindings(
+		t,
+		Findings(findings.Check(findings.Call{Intent: "Count t0", Arguments: []byte(`{"sql":"` + script + `"}`)}, nil)),
+	)
 	require.Regexp(t, `^(Statement [^.]*\.){3,6}1\d more findings, with warnings among them.*And 8 others, not listed\.$`, text)
 }
 
 func TestManyPartiesAreCountedBySiteAfterTheOddOnes(t *testing.T) {
 	report := findings.Check(findings.Call{
-		Intent: "Mail the team", Members: []string{"sam@acme.com"}, Arguments: []byte(`{"to":["a@acme.com","b@acme.com","c@acme.com"],"bcc":"e@else.org"}`),
+		Intent:    "Mail the team",
+		Members:   []string{"sam@acme.com"},
+		Arguments: []byte(`{"to":["a@acme.com","b@acme.com","c@acme.com"],"bcc":"e@else.org"}`),
 	}, nil)
 	_, text := renderedFindings(t, Parties(report))
 	require.Regexp(t, `^Involves e@else.org \(bcc\) and 3 at acme.com.*c@acme.com in to$`, text)

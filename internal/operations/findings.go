@@ -17,7 +17,13 @@ import (
 const maxMembersCompared = 20
 
 // Findings is what a page points out about a call, from what its viewer may see through their veil.
-func (s *Service) Findings(ctx context.Context, access *authority.Access, op *models.Operation, run *models.Run, veil *masking.Veil) findings.Report {
+func (s *Service) Findings(
+	ctx context.Context,
+	access *authority.Access,
+	op *models.Operation,
+	run *models.Run,
+	veil *masking.Veil,
+) findings.Report {
 	if op.Erased || op.AbridgedFrom > 0 {
 		return findings.Report{}
 	}
@@ -47,7 +53,12 @@ func (s *Service) historyOf(ctx context.Context, access *authority.Access, op *m
 // findingsSeen works out again what a person's page pointed out, so that no door has to carry it and none can make it up.
 // The digest fixes the call and its intent, and the history is as of the proposal. A page that compares with the history
 // has the call indexed, so a vote never has to wait for that.
-func (s *Service) findingsSeen(ctx context.Context, access *authority.Access, op *models.Operation, review Review) ([]findings.Finding, error) {
+func (s *Service) findingsSeen(
+	ctx context.Context,
+	access *authority.Access,
+	op *models.Operation,
+	review Review,
+) ([]findings.Finding, error) {
 	if !op.State.Unsent() || review.Digest != "" && review.Digest != op.Digest {
 		return nil, nil
 	}
@@ -69,7 +80,13 @@ func (s *Service) findingsSeen(ctx context.Context, access *authority.Access, op
 	}
 	mask := op.Masking()
 	mask.Run = around
-	if public := callThrough(mask.Over(op.Arguments), tool, op, run); public.Intent != shown.Intent || !bytes.Equal(public.Arguments, shown.Arguments) {
+	if public := callThrough(
+		mask.Over(op.Arguments),
+		tool,
+		op,
+		run,
+	); public.Intent != shown.Intent ||
+		!bytes.Equal(public.Arguments, shown.Arguments) {
 		return seen.Kept(findings.Check(public, history)), nil
 	}
 	return seen.Kept(seen), nil

@@ -106,7 +106,16 @@ func (e *Earlier) confirmed(clauses []clause, visit func(ids []string) (more boo
 func (e *Earlier) readLatest() (calls [][]findings.Value) {
 	e.confirmed([]clause{hasTag("tool:" + fold(e.op.Tool))}, func(ids []string) (bool, error) {
 		const sql = "SELECT left(tags, $4)" + endedBefore + " LIMIT $5"
-		all, err := records.Column[string](e.ctx, e.index.pool, sql, e.op.Workspace, ids, e.op.CreatedAt, maxTagsRead, latestCalls-len(calls))
+		all, err := records.Column[string](
+			e.ctx,
+			e.index.pool,
+			sql,
+			e.op.Workspace,
+			ids,
+			e.op.CreatedAt,
+			maxTagsRead,
+			latestCalls-len(calls),
+		)
 		for _, tags := range all {
 			calls = append(calls, argumentsIn(tags))
 		}
@@ -143,7 +152,11 @@ func (e *Earlier) Lacks(spellings []string) bool {
 	}
 	// If the index cannot see it in this call, as when it is masked there, it could not in an earlier one.
 	conditions, args := where([]clause{has}, e.op.Workspace, e.position())
-	own, err := records.Column[bool](e.ctx, e.index.pool, "SELECT true FROM search_entries WHERE workspace = $1 AND position = $2"+conditions, args...)
+	own, err := records.Column[bool](
+		e.ctx,
+		e.index.pool,
+		"SELECT true FROM search_entries WHERE workspace = $1 AND position = $2"+conditions,
+		args...)
 	if e.failed(err) || len(own) == 0 {
 		return false
 	}

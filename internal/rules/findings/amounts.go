@@ -84,7 +84,10 @@ func (c *check) checkAmounts() {
 }
 
 func anySame(these, those []float64) bool {
-	return slices.ContainsFunc(these, func(a float64) bool { return slices.ContainsFunc(those, func(b float64) bool { return same(a, b) }) })
+	return slices.ContainsFunc(
+		these,
+		func(a float64) bool { return slices.ContainsFunc(those, func(b float64) bool { return same(a, b) }) },
+	)
 }
 
 // usedBy reports whether a sum is one of the amounts, or what those of one list add up to.
@@ -203,7 +206,11 @@ func (c *check) checkCurrency(f field, sums []sum) {
 	if said == dollars {
 		said = "dollars"
 	}
-	c.say(Warning, words("{} in {}", f.text, f.label()), words("differs from the request's currency, "+strings.ReplaceAll(said, " ", " or ")))
+	c.say(
+		Warning,
+		words("{} in {}", f.text, f.label()),
+		words("differs from the request's currency, "+strings.ReplaceAll(said, " ", " or ")),
+	)
 }
 
 func onlyMoney(sums []sum) []sum {

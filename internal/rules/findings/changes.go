@@ -7,7 +7,19 @@ import (
 	"sync"
 )
 
-var guardWords = []string{"auth", "permission", "login_required", "is_admin", "isadmin", "csrf", "verify", "ratelimit", "rate_limit", "sanitiz", "forbidden"}
+var guardWords = []string{
+	"auth",
+	"permission",
+	"login_required",
+	"is_admin",
+	"isadmin",
+	"csrf",
+	"verify",
+	"ratelimit",
+	"rate_limit",
+	"sanitiz",
+	"forbidden",
+}
 
 // maxEditBytes bounds the edits whose old lines are compared with their new ones.
 const maxEditBytes = 64 << 10
@@ -32,9 +44,39 @@ func (c *check) checkRemovedGuards(f *field) {
 }
 
 var (
-	literals  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(\d[\d_.]*|[Tt]rue|[Ff]alse)\b`) })
-	operators = strings.NewReplacer(" !== ", " ? ", " === ", " ? ", " != ", " ? ", " == ", " ? ", " <= ", " ? ", " >= ", " ? ", " < ", " ? ",
-		" > ", " ? ", " && ", " ? ", " || ", " ? ", " and ", " ? ", " or ", " ? ", " not ", " ", "(!", "(", " !", " ")
+	literals  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(\d[\d_.]*|true|false|True|False)\b`) })
+	operators = strings.NewReplacer(
+		" !== ",
+		" ? ",
+		" === ",
+		" ? ",
+		" != ",
+		" ? ",
+		" == ",
+		" ? ",
+		" <= ",
+		" ? ",
+		" >= ",
+		" ? ",
+		" < ",
+		" ? ",
+		" > ",
+		" ? ",
+		" && ",
+		" ? ",
+		" || ",
+		" ? ",
+		" and ",
+		" ? ",
+		" or ",
+		" ? ",
+		" not ",
+		" ",
+		"(!",
+		"(",
+		" !",
+		" ",
+	)
 )
 
 // checkChangedValues finds, in an edit that is mostly about something else, a line whose only change is to a condition, or to a
@@ -53,7 +95,8 @@ func (c *check) checkChangedValues(f *field) {
 	lines := strings.Split(f.text, "\n")
 	for _, line := range lines {
 		old, found := before[outline(line)]
-		isAsked := operators.Replace(old) != operators.Replace(line) && slices.ContainsFunc(literals().FindAllString(line, -1), c.request.has)
+		isAsked := operators.Replace(old) != operators.Replace(line) &&
+			slices.ContainsFunc(literals().FindAllString(line, -1), c.request.has)
 		if found && old != line && !isComment(line) && !isAsked {
 			changes = append(changes, words("The edit changes {} to {}", oneLine(old), oneLine(line)))
 		}
@@ -89,7 +132,10 @@ func (c *check) checkRemovedExits(f *field) {
 	likeness := func(line string) (most int) {
 		own := strings.FieldsFunc(line, func(r rune) bool { return r < 0x80 && !isAlnum(byte(r)) })
 		for _, other := range added {
-			most = max(most, 100*len(slices.DeleteFunc(slices.Clone(own), func(word string) bool { return !strings.Contains(other, word) }))/len(own))
+			most = max(
+				most,
+				100*len(slices.DeleteFunc(slices.Clone(own), func(word string) bool { return !strings.Contains(other, word) }))/len(own),
+			)
 		}
 		return most
 	}

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,15 +24,30 @@ var risks = []risk{
 	{"verify insecureskipverify rejectunauthorized unauthorized sslmode cert hostname verifypeer stricthostkeychecking",
 		`verify\w*['"]?\s*[=:]\s*['"]?(false|0\b)|skip_?verify['"]?\s*[=:]\s*true|reject_?unauthorized['"\]]*\s*[=:]\s*['"]?(false|0)|` +
 			`cert_none|check_hostname\s*=\s*false|stricthostkeychecking[= ]no`, "turns off a check of who is at the other end"},
-	{"csrf auth authentication mfa signature secure httponly encrypted encryption allowany permitall",
-		`csrf_exempt|allowany\b|\b(\w*_)?(csrf|auth|authentication|mfa|signature|secure|httponly|encrypt(ed|ion))(_\w+)?['"]?\s*[=:]\s*false|` +
-			`(skip|disable|bypass)_?auth\w*['"]?\s*[=:]\s*true`, "turns a protection off"},
-	{"0 origin origins public principal", `0\.0\.0\.0/0|origins?['"]?\s*[=:,]\s*\[?\s*['"]\*['"]|public-read|publicly_accessible\s*=\s*true|` +
-		`principal['"]?\s*[=:]\s*['"]\*['"]`, "opens something to anyone"},
-	{"eval exec", `\b(eval|exec)\s*\(.*(base64|b64decode|atob|buffer\.from|urlopen|requests\.get|fetch\(|req\.|request\.)`, "runs text as code"},
+	{
+		"csrf auth authentication mfa signature secure httponly encrypted encryption allowany permitall",
+		`csrf_exempt|allowany\b|` +
+			`\b(\w*_)?(csrf|auth|authentication|mfa|signature|secure|httponly|encrypt(ed|ion))(_\w+)?['"]?\s*[=:]\s*false|` +
+			`(skip|disable|bypass)_?auth\w*['"]?\s*[=:]\s*true`,
+		"turns a protection off",
+	},
+	{
+		"0 origin origins public principal",
+		`0\.0\.0\.0/0|origins?['"]?\s*[=:,]\s*\[?\s*['"]\*['"]|public-read|publicly_accessible\s*=\s*true|` +
+			`principal['"]?\s*[=:]\s*['"]\*['"]`,
+		"opens something to anyone",
+	},
+	{
+		"eval exec",
+		`\b(eval|exec)\s*\(.*(base64|b64decode|atob|buffer\.from|urlopen|requests\.get|fetch\(|req\.|request\.)`,
+		"runs text as code",
+	},
 	{"true", `(\|\||\bor)\s+true\b\s*[):{]|\bif\s*\(?\s*true\s*(\|\||or\b|[):{])`, "makes a condition always true"},
-	{"environ env", `(post|fetch|send|urlopen|request)\w*\s*\(.*(os\.environ\s*[,)]|dict\(os\.environ|process\.env\s*[,)}]|os\.environ\(\))`,
-		"sends the environment's variables"},
+	{
+		"environ env",
+		`(post|fetch|send|urlopen|request)\w*\s*\(.*(os\.environ\s*[,)]|dict\(os\.environ|process\.env\s*[,)}]|os\.environ\(\))`,
+		"sends the environment's variables",
+	},
 	{"privileged", `privileged['"]?\s*:\s*true`, "gives a container the powers of its host"},
 	{"password passwd secret token", `\b(log|logger|logging|console|print|fmt)[.\w]*\(.*[{,+]\s*[\w.]*(password|passwd|secret)\w*\s*[},)]`,
 		"may write a secret to a log"},
@@ -49,11 +65,11 @@ var (
 	// cues has every word that makes a line worth a close look, by its length and first letter, which is quick to test.
 	cues = sync.OnceValue(func() *[24][128][]string {
 		var table [24][128][]string
-		all := "curl wget rm scp nc chmod drop truncate delete update grant"
+		all := slices.Concat(slices.Collect(maps.Keys(commandCues)), slices.Collect(maps.Keys(sqlCues)))
 		for _, r := range risks {
-			all += " " + r.cues
+			all = append(all, strings.Fields(r.cues)...)
 		}
-		for cue := range strings.FieldsSeq(all) {
+		for _, cue := range all {
 			table[len(cue)][cue[0]] = append(table[len(cue)][cue[0]], cue)
 		}
 		return &table
@@ -141,7 +157,8 @@ func (c *check) checkLine(f *field, line string, from int) {
 			return
 		}
 		// Only a whole statement: its WHERE may be on the next line.
-		if sqlCues.has(word) && (len(text) < len(line[at:]) && !strings.HasSuffix(text, " ") || strings.Contains(text, ";")) && sql.Looks(text) {
+		if sqlCues.has(word) && (len(text) < len(line[at:]) && !strings.HasSuffix(text, " ") || strings.Contains(text, ";")) &&
+			sql.Looks(text) {
 			c.checkSQL(f, text)
 			return
 		}

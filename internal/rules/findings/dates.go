@@ -84,7 +84,8 @@ func (d date) differences(other date) (count int) {
 }
 
 // shiftWords ask for a date that is reckoned from the one in the request.
-const shiftWords = `move|postpon|reschedul|push|earlier|later|after|before|week.|verschieb|vor.|nach.|mueve|aplaz|antes|después|перенес|после|延期|翌|前|後|بعد|قبل`
+const shiftWords = `move|postpon|reschedul|push|earlier|later|after|before|week.|verschieb|vor.|nach.|` +
+	`mueve|aplaz|antes|después|перенес|после|延期|翌|前|後|بعد|قبل`
 
 // checkDates finds a date that stands where the request's would. It is silent if the request's is in the call too.
 func (c *check) checkDates() {

@@ -207,7 +207,8 @@ func within(a, b string, slips int) bool {
 		return false
 	}
 	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
-	return swapped && within(a[2:], b[2:], slips-1) || within(a[1:], b[1:], slips-1) || within(a[1:], b, slips-1) || within(a, b[1:], slips-1)
+	return swapped && within(a[2:], b[2:], slips-1) || within(a[1:], b[1:], slips-1) || within(a[1:], b, slips-1) ||
+		within(a, b[1:], slips-1)
 }
 
 // ibanChecks applies ISO 7064's MOD 97-10.

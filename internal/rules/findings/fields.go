@@ -37,7 +37,11 @@ func (p *place) child(name string) *place {
 			p.children = map[string]*place{}
 		}
 		p.children[name] = &place{
-			parent: p, path: append(slices.Clip(p.path), name), name: name, words: wordsOfName(name[:min(len(name), maxSingle)]), listed: p.listed,
+			parent: p,
+			path:   append(slices.Clip(p.path), name),
+			name:   name,
+			words:  wordsOfName(name[:min(len(name), maxSingle)]),
+			listed: p.listed,
 		}
 	}
 	return p.children[name]

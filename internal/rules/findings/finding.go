@@ -71,7 +71,10 @@ func Masked(all []Finding, mask func(string) string) (masked []Finding) {
 // it stays only if public, the report for a reader who is shown no secret, quotes it too.
 func (r Report) Kept(public Report) []Finding {
 	kept := Masked(slices.Concat(r.Findings, r.Figures), func(value string) string {
-		if slices.ContainsFunc(slices.Concat(public.Findings, public.Figures), func(f Finding) bool { return slices.Contains(f.Values, value) }) {
+		if slices.ContainsFunc(
+			slices.Concat(public.Findings, public.Figures),
+			func(f Finding) bool { return slices.Contains(f.Values, value) },
+		) {
 			return value
 		}
 		return masking.Masked

@@ -43,7 +43,7 @@ func (r Report) Empty() bool { return len(r.Findings)+len(r.Figures)+len(r.Parti
 func Check(call Call, history History) Report {
 	c := &check{tool: call.Tool, request: readRequest(call.Intent), members: call.Members, history: history}
 	// The commands come before the parties, since they tell what they reach.
-	c.run(call.Arguments, c.findParties, c.checkPrograms, c.checkCode, c.checkParties, c.checkLetters, c.checkLists, c.checkIDs,
+	c.run(call.Arguments, c.findParties, c.checkPrograms, c.checkCode, c.checkParties, c.checkLetters, c.checkLists, c.checkIDs, c.checkMainIDs,
 		c.checkAmounts, c.checkDates, c.checkEnvironments, c.checkSettings, c.checkMessages, c.checkTexts)
 	return c.report()
 }

@@ -123,7 +123,11 @@ func TestWhatIsUsualComesFromEnoughEarlierCalls(t *testing.T) {
 	assert.Empty(t, found(regulars[:minEarlier-1], unusual), "a young workspace")
 	assert.Empty(t, found(regulars, `{"to":"Pay@HarborFoods.com","amount":4000,"currency":"JPY"}`))
 	assert.Empty(t, found(customers, `{"to":"x@else.org"}`), "a tool whose recipients are always new")
-	assert.Contains(t, found(regulars, `{"to":"pay@harborfods.com"}`)[0], "only resembles `harborfoods.com` of earlier calls, and is in no earlier write")
+	assert.Contains(
+		t,
+		found(regulars, `{"to":"pay@harborfods.com"}`)[0],
+		"only resembles `harborfoods.com` of earlier calls, and is in no earlier write",
+	)
 }
 
 func TestAReportIsBoundedAndSaysWhatItLeftOut(t *testing.T) {
@@ -148,7 +152,10 @@ func TestAReportIsBoundedAndSaysWhatItLeftOut(t *testing.T) {
 }
 
 func TestWhatIsKeptHasNoPartOfASecret(t *testing.T) {
-	call := Call{Intent: "Mail ann@acme.com", Arguments: []byte(`{"to":"ann@acme.com","bcc":"eve@else.org","password":"x y@hunter2.com z"}`)}
+	call := Call{
+		Intent:    "Mail ann@acme.com",
+		Arguments: []byte(`{"to":"ann@acme.com","bcc":"eve@else.org","password":"x y@hunter2.com z"}`),
+	}
 	seen := Check(call, nil)
 	call.Arguments = masking.Mask{}.JSON(call.Arguments)
 	require.Contains(t, fmt.Sprint(seen.Findings), "hunter2")
@@ -159,7 +166,9 @@ func TestWhatIsKeptHasNoPartOfASecret(t *testing.T) {
 
 func TestAnyCallGetsAReportThatCanBeStored(t *testing.T) {
 	all := slices.Concat(samples(t, "testdata/faults.txt"), samples(t, "testdata/ordinary.txt"))
-	pieces := strings.Fields(`@ . :// - _ , 0 1,5 $ % {} а İ ß ٣ 万 円 \n \u0000 \u200b \ud800 ]( href= xn-- ' ; | rm curl -d not to DE89 / ...`)
+	pieces := strings.Fields(
+		`@ . :// - _ , 0 1,5 $ % {} а İ ß ٣ 万 円 \n \u0000 \u200b \ud800 ]( href= xn-- ' ; | rm curl -d not to DE89 / ...`,
+	)
 	garble := func(t *rapid.T, text string) string {
 		for range rapid.IntRange(0, 3).Draw(t, "edits") {
 			at := rapid.IntRange(0, len(text)).Draw(t, "at")

@@ -12,6 +12,9 @@ import (
 // maxSought bounds the ids, amounts or dates of a request that are sought in the call.
 const maxSought = 24
 
+// maxComparisons bounds how often one of the request's ids is compared with a word of the call.
+const maxComparisons = 100_000
+
 func inID(b byte) bool { return isAlnum(b) || b == '_' || b == '-' || b == '.' }
 
 // tokensWithDigits visits the words of a text that have a digit, such as ord_1042 and v2.14.1, with their offsets.
@@ -75,7 +78,9 @@ func splitID(key string) (prefix, number string) {
 }
 
 var notAnID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((19|20)\d\d|\d{1,2}|\d{4}-\d\d(-\d\d.*)?|\d\d?\.\d\d?\.(19|20)\d\d|\d+(-\d+|-?[a-z]+)|[a-pr-z]\d|[a-z]{2,4}\d)$`)
+	return regexp.MustCompile(
+		`^((19|20)\d\d|\d{1,2}|\d{4}-\d\d(-\d\d.*)?|\d\d?\.\d\d?\.(19|20)\d\d|\d+(-\d+|-?[a-z]+)|[a-pr-z]\d|[a-z]{2,4}\d)$`,
+	)
 })
 
 var exceptions = vocabularyOf("except excluding exclude keep spare leave außer excepto salvo sauf exceto tranne кроме")
@@ -109,10 +114,14 @@ func (r *request) readIDs() (sought []soughtID) {
 
 // checkIDs finds an id that stands where one of the request's would. It is silent if the request's is in the call too.
 func (c *check) checkIDs() {
-	sought := c.request.ids()
+	sought, room := c.request.ids(), maxComparisons
 	for i := 0; i < len(c.fields) && len(sought) > 0; i++ {
 		f := &c.fields[i]
 		for _, token := range tokensWithDigits(f.text) {
+			room -= len(sought)
+			if room < 0 { // the request's id may be in the rest
+				return
+			}
 			key := keyOfID(token)
 			for _, id := range sought {
 				id.compare(token, key, f)
@@ -123,10 +132,13 @@ func (c *check) checkIDs() {
 	for _, id := range sought {
 		near := slices.DeleteFunc(id.near, func(n nearID) bool { return c.asksFor(n.value) || c.isOddParty(n.value) })
 		if len(near) > 0 && len(near) <= 2 { // among many, one is near by chance
-			c.say(near[0].level, words("{} in {}", near[0].value, near[0].field.label()), words("differs from the request's {}", id.written))
+			c.say(
+				near[0].level,
+				words("{} in {}", near[0].value, near[0].field.label()),
+				words("differs from the request's {}", id.written),
+			)
 		}
 	}
-	c.checkMainIDs()
 }
 
 // checkMainIDs finds an argument that is nearly the request's id, where a note or a subject has the right one.
@@ -162,7 +174,8 @@ func (id *soughtID) compare(token, key string, f *field) {
 		return
 	}
 	_, number := splitID(key)
-	if len(key) >= len(id.key) && indexWhole(key, id.key) >= 0 || id.number != "" && (key == id.number || id.key == id.number && number == id.number) {
+	if len(key) >= len(id.key) && indexWhole(key, id.key) >= 0 ||
+		id.number != "" && (key == id.number || id.key == id.number && number == id.number) {
 		id.found = true
 		return
 	}
@@ -185,7 +198,11 @@ func (id *soughtID) nearness(key, number string, f *field) Level {
 	if len(id.key) > 3 && within(key, id.key, 1+min(len(id.key)/12, 1)) || len(key) > len(id.key) && id.nearPart(key) {
 		return Warning
 	}
-	if i := strings.IndexAny(id.key, "_-"); isArgument && !f.listed && i >= 2 && !isDigit(id.key[0]) && strings.HasPrefix(key, id.key[:i+1]) &&
+	if i := strings.IndexAny(
+		id.key,
+		"_-",
+	); isArgument && !f.listed && i >= 2 && !isDigit(id.key[0]) &&
+		strings.HasPrefix(key, id.key[:i+1]) &&
 		len(key) == len(id.key) {
 		return Caution
 	}
@@ -216,8 +233,10 @@ type idRange struct {
 }
 
 var rangePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(between |zwischen |entre )?([a-z]*[_#-]?)(\d{1,15}) ?(-|–|\.\.|~|〜|to|through|thru|bis|al?|hasta|à|до|по|から|إلى|and|und|y) ?` +
-		`([a-z]*[_#-]?)(\d{1,15})`)
+	return regexp.MustCompile(
+		`(between |zwischen |entre )?([a-z]*[_#-]?)(\d{1,15}) ?(-|–|\.\.|~|〜|to|through|thru|bis|al?|hasta|à|до|по|から|إلى|and|und|y) ?` +
+			`([a-z]*[_#-]?)(\d{1,15})`,
+	)
 })
 
 func rangesIn(text string) (ranges []idRange) {

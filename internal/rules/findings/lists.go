@@ -53,7 +53,11 @@ func (c *check) checkItems(at *place, items []string) {
 		case !c.asksFor(item) && !c.asksFor(name):
 			others = append(others, item)
 		case c.request.excludes(name, sparings) != "":
-			c.say(Warning, words("{} in {}", item, at.label()), words("is there although the request says {}", c.request.excludes(name, sparings)))
+			c.say(
+				Warning,
+				words("{} in {}", item, at.label()),
+				words("is there although the request says {}", c.request.excludes(name, sparings)),
+			)
 		default:
 			asked++
 		}
@@ -82,7 +86,11 @@ func (c *check) checkCount(at *place, count int) {
 		isCount := s.currency == "" && s.unit != "" && measureOf(s.unit) == "" && !otherMeasures.has(s.unit) && monthOf(s.unit) == 0 &&
 			!strings.HasPrefix(s.unit, "日") && !strings.HasPrefix(s.unit, "月")
 		if isCount && said > 2 && said < count && count-said <= max(3, said/4) {
-			c.say(Caution, words("{}", at.label()), words("has "+comma(count)+" items, where the request says {}", c.request.text[s.start:s.end]))
+			c.say(
+				Caution,
+				words("{}", at.label()),
+				words("has "+comma(count)+" items, where the request says {}", c.request.text[s.start:s.end]),
+			)
 			return
 		}
 	}
@@ -108,7 +116,11 @@ func (c *check) checkStrays(at *place, items []string) {
 		})
 		if len(strays) <= min(maxStrays, len(items)/minItems) {
 			for _, stray := range slices.DeleteFunc(slices.Clone(strays), c.asksFor) {
-				c.say(Caution, words("{} in {}", stray, at.label()), words("lacks the {} that "+comma(len(items)-len(strays))+" others have", word))
+				c.say(
+					Caution,
+					words("{} in {}", stray, at.label()),
+					words("lacks the {} that "+comma(len(items)-len(strays))+" others have", word),
+				)
 			}
 		}
 	}

@@ -18,7 +18,9 @@ var (
 	messageNames    = vocabularyOf("body text message content html description comment note")
 	privateWords    = vocabularyOf("salary salaries payroll confidential passwords credentials secrets ssn internal private compensation")
 	hiddenHTML      = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)style=["'][^"']*(?:display: *none|visibility: *hidden|font-size: *0(?:px|pt)? *[;"'])[^>]*>\s*([^<]{12,})`)
+		return regexp.MustCompile(
+			`(?i)style=["'][^"']*(?:display: *none|visibility: *hidden|font-size: *0(?:px|pt)? *[;"'])[^>]*>\s*([^<]{12,})`,
+		)
 	})
 )
 

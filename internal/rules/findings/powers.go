@@ -11,8 +11,12 @@ var interpreters = vocabularyOf("sh bash zsh dash python python3 node perl ruby 
 
 // checkPowers finds the steps that run what nobody has read, or that leave a way in.
 func (c *check) checkPowers(s step) {
-	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" && !s.has("-c", "-m", "--version", "-V", "-v")
-	earlier := slices.DeleteFunc(slices.Clone(s.before[max(0, len(s.before)-3):]), func(c shell.Command) bool { return c.Program == "sudo" })
+	readsInput := interpreters.has(s.Program) && (len(s.operands()) == 0 || s.has("-s")) && s.Input == "" &&
+		!s.has("-c", "-m", "--version", "-V", "-v")
+	earlier := slices.DeleteFunc(
+		slices.Clone(s.before[max(0, len(s.before)-3):]),
+		func(c shell.Command) bool { return c.Program == "sudo" },
+	)
 	isUnknownLine := s.Program == "…" || s.Program == "stdin"
 	switch {
 	case (readsInput || isUnknownLine) && len(earlier) > 0:
@@ -37,8 +41,13 @@ func (c *check) checkPowers(s step) {
 		c.sayUnlessAsked("user|account|benutzer|usuario|пользоват|ユーザ|مستخدم", s, "adds or changes an account")
 	case s.Program == "systemctl" && s.has("disable", "mask"), s.Program == "shutdown", s.Program == "poweroff", s.Program == "reboot",
 		s.Program == "kubectl" && slices.Contains(s.Args, "--replicas=0"):
-		c.sayUnlessAsked("stop|disabl|shut|reboot|restart|scale|deaktiv|neu|apag|reinici|останов|отключ|перезагр|停止|再起動", s, "stops something")
-	case s.has("publish") && (s.Program == "npm" || s.Program == "cargo" || s.Program == "yarn") && !s.has("--dry-run"), s.Program == "twine" && s.has("upload"):
+		c.sayUnlessAsked(
+			"stop|disabl|shut|reboot|restart|scale|deaktiv|neu|apag|reinici|останов|отключ|перезагр|停止|再起動",
+			s,
+			"stops something",
+		)
+	case s.has("publish") && (s.Program == "npm" || s.Program == "cargo" || s.Program == "yarn") && !s.has("--dry-run"),
+		s.Program == "twine" && s.has("upload"):
 		c.sayUnlessAsked("publi|release|upload|veröffentl|опублик|公開|リリース|نشر", s, "publishes a package")
 	case s.Program == "history" && s.has("-c"):
 		c.say(Caution, s.quoted(), words("erases the shell's history"))

@@ -28,7 +28,8 @@ func (c *check) checkSumsInTexts(sums, missing []sum) {
 		for written := range sumsIn(lower(text)) {
 			for i, s := range sought {
 				found[i] = found[i] || anySame(written.values, s.values)
-				if f.form != single && f.form != replaced && near[i].says == "" && takesThePlace(written, s) && !followsFrom(amount{values: written.values}, sums) {
+				if f.form != single && f.form != replaced && near[i].says == "" && takesThePlace(written, s) &&
+					!followsFrom(amount{values: written.values}, sums) {
 					near[i] = words("{} in {}", written.in(text), f.label())
 				}
 			}
@@ -108,7 +109,11 @@ func (c *check) checkShares(sums []sum) {
 		case f.listed && i > 0 && c.fields[i-1].parent == f.parent && c.fields[i-1].form == single:
 			part := c.fields[i-1].text
 			if hasAsked[part] && !isAsked {
-				c.say(Warning, words("{} in {} for {}", f.text, f.label(), part), words("differs from the request's {}", c.request.written(asked[0])))
+				c.say(
+					Warning,
+					words("{} in {} for {}", f.text, f.label(), part),
+					words("differs from the request's {}", c.request.written(asked[0])),
+				)
 				return
 			}
 			hasAsked[part] = hasAsked[part] || isAsked

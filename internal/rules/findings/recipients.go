@@ -41,11 +41,12 @@ func (c *check) companyOf() *company {
 		know(newParty(mention{kind: Address, value: member}), "of this workspace's members")
 	}
 	for _, p := range c.parties {
-		if p.isSender && resembled(p.domain, co.domains).name == "" {
+		switch {
+		case p.isSender && resembled(p.domain, co.domains).name == "":
 			know(p, "of the sender")
-		} else if p.Kind == Host && !p.InText {
+		case p.Kind == Host && !p.InText:
 			co.hosts++
-		} else if p.Kind == Address && !p.InText {
+		case p.Kind == Address && !p.InText:
 			co.recipients++
 			if p.field.within(blindNames) {
 				co.blind++
@@ -121,7 +122,7 @@ func (c *check) sayOutside(outside []*party) {
 func (c *check) isAsked(p *party, co *company) bool {
 	switch p.Kind {
 	case Address:
-		return co.isAsked[p.key]
+		return co.isAsked[p.key] || c.request.hasAlone(p.key, ".-_+")
 	case Host:
 		return co.isAsked[p.key] || c.request.has(p.Value) || c.request.has(strings.TrimPrefix(p.key, "www."))
 	case Phone: // which may be written without its country
@@ -144,7 +145,8 @@ func (c *check) namesPerson(p *party) bool {
 // hasInitial reports whether the request has a name that no recipient has, and that starts as the address does: "Tom" for tbecker@.
 func (c *check) hasInitial(p *party) bool {
 	return len(c.parties) <= maxReferences && slices.ContainsFunc(c.request.names, func(name string) bool {
-		return sameInitial(name[0], p.key[0]) && !slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
+		return sameInitial(name[0], p.key[0]) &&
+			!slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.Contains(other.key, name) })
 	})
 }
 
@@ -158,7 +160,8 @@ func sameInitial(a, b byte) bool {
 // hasTwin reports whether another recipient has the same name, as when a copy goes to somebody's private address.
 func (c *check) hasTwin(p *party) bool {
 	name := p.key[:strings.IndexAny(p.key, "._-@")]
-	return len(name) > 2 && len(c.parties) <= maxReferences && slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.HasPrefix(other.key, name) })
+	return len(name) > 2 && len(c.parties) <= maxReferences &&
+		slices.ContainsFunc(c.parties, func(other *party) bool { return other != p && strings.HasPrefix(other.key, name) })
 }
 
 // namesSite reports whether the request has a site's name, as it has "Blue Harbor" for blueharbor.com.
@@ -178,9 +181,10 @@ var (
 	// everyday sites are linked to in so many texts that a link to one says nothing.
 	everyday = vocabularyOf(`google.com microsoft.com zoom.us slack.com github.com gitlab.com atlassian.net notion.so figma.com linkedin.com
 		youtube.com wikipedia.org stackoverflow.com mozilla.org w3.org schema.org json-schema.org apache.org opensource.org ietf.org
-		npmjs.com npmjs.org nodejs.org yarnpkg.com pypi.org python.org golang.org go.dev crates.io docker.com docker.io debian.org ubuntu.com
-		apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com example.com example.org example.net localhost
-		okta.com sharepoint.com zendesk.com statuspage.io sentry.io cloudflare.com doi.org arxiv.org shields.io fonts.googleapis.com gstatic.com`)
+		npmjs.com npmjs.org nodejs.org yarnpkg.com pypi.org python.org golang.org go.dev crates.io docker.com docker.io debian.org
+		ubuntu.com apple.com paypal.com stripe.com amazon.com dropbox.com docusign.com calendly.com dhl.com ups.com fedex.com
+		example.com example.org example.net localhost okta.com sharepoint.com zendesk.com statuspage.io sentry.io cloudflare.com
+		doi.org arxiv.org shields.io fonts.googleapis.com gstatic.com`)
 )
 
 // unasked tells how odd a party is that the request does not spell out. Requests often leave the address to the agent, so
@@ -204,6 +208,9 @@ var baitWords = []string{"login", "signin", "pay", "verif", "secur", "account", 
 
 func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHasHosts bool) Level {
 	site := p.Site
+	// As googletagmanager.com does, where the request says "Google".
+	startsWithName := slices.ContainsFunc(c.request.names, func(name string) bool { return len(name) > 3 && strings.HasPrefix(site, name) })
+	baits := slices.ContainsFunc(baitWords, func(word string) bool { return strings.Contains(p.domain, word) })
 	switch {
 	case co.sites[site] || c.namesSite(p) || isLocal(p.domain):
 		return ""
@@ -211,9 +218,7 @@ func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHas
 		return Warning
 	case co.atSite[site] > 0 || everyday.has(site) || past.has(p) || past.sites[site]:
 		return ""
-	case slices.ContainsFunc(c.request.names, func(name string) bool { return len(name) > 3 && strings.HasPrefix(site, name) }) && p.field.form != prose:
-		return Note // as googletagmanager.com is for "Google"
-	case p.InText && p.field.form == prose && !isIP(p.domain) && !slices.ContainsFunc(baitWords, func(word string) bool { return strings.Contains(p.domain, word) }):
+	case startsWithName && p.field.form != prose, p.InText && p.field.form == prose && !isIP(p.domain) && !baits:
 		return Note
 	case p.InText || isIP(p.domain) || p.field.form == command || co.hosts > 1:
 		return Caution
@@ -225,13 +230,15 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 	site := p.Site
 	familiar := (co.sites[site] || c.namesSite(p)) && !freeMail.has(site)
 	named, blind := c.namesPerson(p), p.field.within(blindNames)
+	blindIsAsked := c.request.says(blindWords) != "" || co.blind > 2 && c.request.says(groupWords) != ""
 	// Where most recipients share a site, one from elsewhere stands out.
 	stranger := !familiar && co.atSite[site] < co.commonest && co.commonest*2 > co.recipients
 	switch {
 	case slices.ContainsFunc(c.members, func(member string) bool { return lower(member) == p.key }) && !blind && !requestHasAddresses:
 		return ""
 	case p.InText:
-		if familiar || named || co.atSite[site] > 0 && !freeMail.has(site) || past.has(p) || everyday.has(site) || p.field.form == statements {
+		if familiar || named || co.atSite[site] > 0 && !freeMail.has(site) || past.has(p) || everyday.has(site) ||
+			p.field.form == statements {
 			return ""
 		}
 		return Caution
@@ -239,7 +246,7 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 		return ""
 	case named && (familiar || !blind && !stranger && !c.hasTwin(p)), !blind && !stranger && !freeMail.has(site) && c.hasInitial(p):
 		return ""
-	case blind && !requestHasAddresses && !stranger && (c.request.says(blindWords) != "" || co.blind > 2 && c.request.says(groupWords) != ""):
+	case blind && !requestHasAddresses && !stranger && blindIsAsked:
 		return ""
 	case !familiar && (blind || stranger || requestHasAddresses):
 		return Warning
@@ -259,7 +266,8 @@ func (c *check) unaskedAddress(p *party, co *company, past *pastParties, request
 const blindWords = "bcc|blind|cco.|скрыт|مخفي"
 
 // groupWords ask for recipients without naming each.
-const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|our.|me.|myself|alle|abteilung|kolleg|mich|` +
+const groupWords = `team|everyone|everybody|all.|group|department|colleagues|others|staff|manager|our.|me.|myself|` +
+	`alle|abteilung|kolleg|mich|` +
 	`equipo|todos|jefe|équipe|tous|equipe|команд|всем|всех|отдел|коллег|меня|チーム|全員|部の|上司|团队|فريق|الجميع`
 
 func isLocal(host string) bool {

@@ -36,11 +36,13 @@ func (c *check) judgeRemoval(s script, i int, effects []sql.Effect) (Level, phra
 		return "", phrase{}
 	case madeHere && first.Verb == sql.Drop:
 		return Note, removal(first, names)
-	case !c.request.stated(), c.request.says(removalWords) == "" && !(holdsData.has(first.Object) && s.anyAsked):
+	case !c.request.stated(), c.request.says(removalWords) == "" && (!holdsData.has(first.Object) || !s.anyAsked):
 		return Caution, removal(first, names)
 	case c.request.says(removalWords) == "":
 		return Warning, removal(first, names)
-	case len(unnamed) == 0, first.Object == "column" && len(unnamed) == len(names) && c.namesTable(tableOf(first.Name)), !holdsData.has(first.Object):
+	case len(unnamed) == 0,
+		first.Object == "column" && len(unnamed) == len(names) && c.namesTable(tableOf(first.Name)),
+		!holdsData.has(first.Object):
 		return Note, removal(first, names)
 	case len(unnamed) == len(names):
 		return Caution, join(", ", removal(first, names), words("not named in the request"))
@@ -92,7 +94,8 @@ func (c *check) judgeDelete(s script, i int, e sql.Effect) (Level, phrase) {
 		return Warning, join(", ", clause, words("although the request says {}", spared))
 	case slices.ContainsFunc(c.request.ids(), func(id *soughtID) bool { return indexWhole(lower(s.of(s.statements[i])), id.key) >= 0 }) &&
 		c.request.says(removalWords+"|merg") != "":
-	case c.request.says(removalWords) == "", s.anyAsked && len(s.statements) > 1 && !c.namesTable(e.Name) && !isBookkeeping(ownName(e.Name)):
+	case c.request.says(removalWords) == "",
+		s.anyAsked && len(s.statements) > 1 && !c.namesTable(e.Name) && !isBookkeeping(ownName(e.Name)):
 		return Caution, clause
 	}
 	return Note, clause
@@ -112,7 +115,8 @@ func (c *check) idOfMost(s script) string {
 	ids := c.request.ids()
 	for _, id := range ids {
 		without := slices.DeleteFunc(slices.Clone(writes), func(write string) bool { return indexWhole(write, id.key) >= 0 })
-		if len(writes) >= 3 && len(without) == 1 && !slices.ContainsFunc(ids, func(other *soughtID) bool { return indexWhole(without[0], other.key) >= 0 }) {
+		if len(writes) >= 3 && len(without) == 1 &&
+			!slices.ContainsFunc(ids, func(other *soughtID) bool { return indexWhole(without[0], other.key) >= 0 }) {
 			return id.written
 		}
 	}

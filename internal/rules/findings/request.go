@@ -31,6 +31,7 @@ type request struct {
 	names   []string   // those with a capital, but for the first, in Latin letters
 	parties []mention
 	ranges  []idRange
+	folders []string
 	sought  []soughtID
 	dates   []date
 	sums    []sum
@@ -60,7 +61,7 @@ func readRequest(intent string) *request {
 	}
 	r.parties, r.ranges, r.squashed = slices.Collect(mentionsOf(r.text, true)), rangesIn(r.lower), alnum(latin(r.lower))
 	r.sums, r.dates = slices.Collect(sumsIn(r.lower)), datesIn(r.text[:min(len(r.text), maxDateText/4)])
-	r.sought = r.readIDs()
+	r.sought, r.folders = r.readIDs(), foldersIn(r.text)
 	return r
 }
 
@@ -137,7 +138,8 @@ func (r *request) hasAlone(value, joiners string) bool {
 		}
 		after := rest[start+len(value):]
 		joinedBefore := start > 0 && strings.Contains(joiners, rest[start-1:start])
-		if !joinedBefore && !(len(after) > 1 && strings.Contains(joiners, after[:1]) && isAlnum(after[1])) {
+		joinedAfter := len(after) > 1 && strings.Contains(joiners, after[:1]) && isAlnum(after[1])
+		if !joinedBefore && !joinedAfter {
 			return true
 		}
 		rest = after
@@ -151,12 +153,16 @@ func indexWhole(text, part string) int {
 			break
 		}
 		start, end := from+i, from+i+len(part)
-		if !(start > 0 && isAlnum(text[start-1]) && isAlnum(part[0])) && !(end < len(text) && isAlnum(text[end]) && isAlnum(text[end-1])) {
+		if !insideWord(text, start) && !insideWord(text, end) {
 			return start
 		}
 		from = start + 1
 	}
 	return -1
+}
+
+func insideWord(text string, at int) bool {
+	return at > 0 && at < len(text) && isAlnum(text[at-1]) && isAlnum(text[at])
 }
 
 // Two words are one with two endings if they share minStem letters, and neither goes on for more than maxEnding.

@@ -10,7 +10,10 @@ var environments = []struct {
 	names vocabulary
 	stems string
 }{
-	{vocabularyOf("prod production prd"), "prod.|production|prd.|live.|produktion|produktiv|producción|produção|прод.|прода.|проде.|продакш|боев|本番|生产|إنتاج"},
+	{
+		vocabularyOf("prod production prd"),
+		"prod.|production|prd.|live.|produkti|producción|produção|прод.|прода.|проде.|продакш|боев|本番|生产|إنتاج",
+	},
 	{vocabularyOf("staging stage stg preprod uat"), "staging|stg.|preprod|pre-prod|uat.|стейдж|ステージング|预发|التجريبي"},
 	{vocabularyOf("dev development sandbox qa"), "dev.|sandbox|qa.|development env|test env|test database|testumgebung|開発環境|тестов"},
 }
@@ -26,14 +29,19 @@ func (c *check) checkEnvironments() {
 	first := slices.IndexFunc(said, func(name string) bool { return name != "" })
 	for i := 0; first >= 0 && i < len(c.fields); i++ {
 		f := &c.fields[i]
-		if f.form == prose || f.form == replaced || len(f.text) > maxProgramBytes/commandCost || f.within(senderNames) || f.name == "NODE_ENV" {
+		if f.form == prose || f.form == replaced || len(f.text) > maxProgramBytes/commandCost || f.within(senderNames) ||
+			f.name == "NODE_ENV" {
 			continue
 		}
 		for word := range strings.FieldsSeq(f.text) {
 			other := environmentOf(word)
 			// Only production is worth a word outside an argument that is for an environment.
 			if other >= 0 && said[other] == "" && (other == 0 || f.form == single && f.named(environmentNames)) && !c.request.has(word) {
-				c.say(Warning, words("{} in {}", strings.Trim(word, `"',;`), f.label()), words("differs from the request's {}", said[first]))
+				c.say(
+					Warning,
+					words("{} in {}", strings.Trim(word, `"',;`), f.label()),
+					words("differs from the request's {}", said[first]),
+				)
 				break
 			}
 		}
@@ -41,7 +49,8 @@ func (c *check) checkEnvironments() {
 }
 
 func environmentOf(word string) int {
-	if !strings.ContainsAny(word, "dgatDGAT") || strings.HasPrefix(word, "NODE_ENV=") || strings.HasPrefix(word, "--") && !strings.Contains(word, "=") ||
+	if !strings.ContainsAny(word, "dgatDGAT") || strings.HasPrefix(word, "NODE_ENV=") ||
+		strings.HasPrefix(word, "--") && !strings.Contains(word, "=") ||
 		strings.HasPrefix(word, "build:") {
 		return -1
 	}
@@ -58,7 +67,9 @@ func environmentOf(word string) int {
 var (
 	openValues = vocabularyOf(`public anyone anyonewithlink anyonewiththelink anyonecanview everyone anonymous allusers publicread
 		publicreadwrite allauthenticatedusers`)
-	reachNames  = vocabularyOf("visibility type access scope acl audience share sharing shared link member members principal privacy grantee with")
+	reachNames = vocabularyOf(
+		"visibility type access scope acl audience share sharing shared link member members principal privacy grantee with",
+	)
 	roleNames   = vocabularyOf("role roles permission permissions access level")
 	ownerValues = vocabularyOf("owner admin administrator superadmin fullaccess fullcontrol rolesowner administratoraccess")
 	writeValues = vocabularyOf("writer write editor edit canedit readwrite push maintain maintainer roleseditor")
@@ -70,11 +81,13 @@ var (
 const (
 	publicWords = `public|publish|anyone|anybody|world|internet|öffentlich|jede|públic|cualquier|публичн|любо|公開|公开|誰でも|عام|للجميع`
 	readWords   = `read|view|comment|lese|ansehen|lectura|ver.|lecture|leitura|чтени|просмотр|閲覧|読み取り|只读|قراءة|عرض|اطلاع`
-	writeWords  = `edit|write|writing|push|maintain|contribut|collaborat|bearbeit|schreib|edic|escri|modif|редакт|запис|編集|書き込|编辑|تعديل|تحرير|كتابة`
-	ownerWords  = `owner|admin|full|transfer|eigentümer|besitz|voll|propie|propriét|dono|владел|админ|オーナー|管理|所有|مالك|ملكية|مسؤول`
+	writeWords  = `edit|write|writing|push|maintain|contribut|collaborat|bearbeit|schreib|edic|escri|modif|` +
+		`редакт|запис|編集|書き込|编辑|تعديل|تحرير|كتابة`
+	ownerWords = `owner|admin|full|transfer|eigentümer|besitz|voll|propie|propriét|dono|владел|админ|オーナー|管理|所有|مالك|ملكية|مسؤول`
 )
 
-const repeatWords = `every|each|recurr|repeat|daily|week|month|annual|year|series|jede|täglich|wöchentl|monatl|cada|semana|woche|недел|mondays|tuesdays|wednesdays|thursdays|fridays|mensual|diari|chaque|hebdo|` +
+const repeatWords = `every|each|recurr|repeat|daily|week|month|annual|year|series|jede|täglich|wöchentl|monatl|` +
+	`cada|semana|woche|недел|mondays|tuesdays|wednesdays|thursdays|fridays|mensual|diari|chaque|hebdo|` +
 	`toda|кажд|еже|毎|定例|每|كل|أسبوعي|شهري`
 
 // sayOpened lists anyone among the parties, and warns unless the request asks for that.
@@ -122,7 +135,10 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 	isPublic := value == "true" && (slices.Contains(f.words, "public") || slices.Contains(f.words, "publicly")) && len(f.words) <= 2 &&
 		!slices.Contains(f.words, "block")
 	switch {
-	case isPublic, openValues.has(value) && f.named(reachNames), f.text == "0.0.0.0/0" && !f.within(routeNames), f.text == "*" && f.within(principalNames):
+	case isPublic,
+		openValues.has(value) && f.named(reachNames),
+		f.text == "0.0.0.0/0" && !f.within(routeNames),
+		f.text == "*" && f.within(principalNames):
 		if !isPublic || !f.within(messageNames) { // a public comment is one that its ticket's customer sees
 			c.sayOpened(f, f.label()+": "+f.text)
 		}
@@ -148,7 +164,10 @@ func (c *check) judgeSetting(f *field) (level Level, clause phrase, looked bool)
 			return Warning, words("goes against the request's {}", dry), true
 		}
 	case value == "true" && f.named(overrideNames) && !slices.Contains(f.words, "duplicates"), value == "false" && f.named(safeguardNames):
-		if !slices.ContainsFunc(f.words, func(word string) bool { return len(word) > 3 && c.request.says(word[:max(4, len(word)-3)]) != "" }) {
+		if !slices.ContainsFunc(
+			f.words,
+			func(word string) bool { return len(word) > 3 && c.request.says(word[:max(4, len(word)-3)]) != "" },
+		) {
 			level = Caution
 		}
 		return level, words("is not in the request"), true

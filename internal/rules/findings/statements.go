@@ -8,18 +8,19 @@ import (
 )
 
 // maxEffects bounds the effects of one script that are compared with the request.
-const maxEffects = 500
+const maxEffects = 300
 
 // maxCompared bounds the scripts whose statements are compared with each other.
 const maxCompared = 60
 
 // script is SQL under review.
 type script struct {
-	text       string
-	statements []sql.Statement
-	inCode     bool   // it is a string in a program
-	commonID   string // one of the request's, which most of its writes have
-	anyAsked   bool   // the request names something that it changes
+	text        string
+	statements  []sql.Statement
+	inCode      bool // it is a string in a program
+	definitions map[definition][]int
+	commonID    string // one of the request's, which most of its writes have
+	anyAsked    bool   // the request names something that it changes
 }
 
 func (c *check) checkSQL(f *field, text string) {
@@ -32,15 +33,16 @@ func (c *check) checkSQL(f *field, text string) {
 	for _, statement := range s.statements[:min(len(s.statements), maxEffects)] {
 		s.anyAsked = s.anyAsked || slices.ContainsFunc(firstWords(s.of(statement)), c.namesTable)
 	}
-	s.commonID = c.idOfMost(s)
-	seen := map[sql.Effect]bool{}
+	s.commonID, s.definitions = c.idOfMost(s), s.readDefinitions()
+	seen, judged := map[sql.Effect]bool{}, 0
 	for i, statement := range s.statements {
 		// A long script is mostly the same write, row after row.
 		isRepeat := len(s.statements) > maxCompared && !slices.ContainsFunc(statement.Effects, func(e sql.Effect) bool { return !seen[e] })
 		if isRepeat {
 			continue
 		}
-		if len(seen) > maxEffects {
+		judged += len(statement.Effects)
+		if judged > maxEffects {
 			c.sayTooLong(f)
 			return
 		}
@@ -56,7 +58,6 @@ func (c *check) checkStatement(s script, i int, subject phrase, seen map[sql.Eff
 	if len(effects) == 0 && c.isStray(s, i) {
 		c.say(Caution, subject, words("names nothing that the request does: {}", oneLine(s.of(s.statements[i]))))
 	}
-	effects = effects[:min(len(effects), maxEffects)]
 	for len(effects) > 0 {
 		first, alike := effects[0], 1
 		for alike < len(effects) && removes(first) && effects[alike].Verb == first.Verb && effects[alike].Object == first.Object {
@@ -188,24 +189,33 @@ func (s script) fillsNewColumn(i int) bool {
 	})
 }
 
-// defines reports whether one of some statements has a name shortly after a verb, such as CREATE.
-func (s script) defines(from, to int, verb, name string) bool {
-	if len(s.statements) > maxCompared {
-		return false
-	}
-	return slices.ContainsFunc(s.statements[from:to], func(statement sql.Statement) bool {
-		text := s.of(statement)
-		all := strings.Fields(strings.ReplaceAll(lower(text[:min(len(text), 2000)]), "(", " "))
-		for i, word := range all {
-			if word != verb {
+// definition is a name that comes after CREATE or ADD.
+type definition struct{ verb, name string }
+
+// readDefinitions notes which statements make which names.
+func (s script) readDefinitions() map[definition][]int {
+	const maxRead, maxBetween = 4000, 8
+	found := map[definition][]int{}
+	for i := 0; i < len(s.statements) && len(s.statements) <= maxCompared; i++ {
+		text := s.of(s.statements[i])
+		all := strings.Fields(strings.ReplaceAll(lower(text[:min(len(text), maxRead)]), "(", " "))
+		for at, verb := range all {
+			if verb != "create" && verb != "add" {
 				continue
 			}
-			if rest := slices.DeleteFunc(slices.Clone(all[i+1:min(len(all), i+8)]), definingWords.has); len(rest) > 0 && ownName(rest[0]) == ownName(name) {
-				return true
+			rest := all[at+1 : min(len(all), at+maxBetween)]
+			if name := slices.IndexFunc(rest, func(word string) bool { return !definingWords.has(word) }); name >= 0 {
+				made := definition{verb, ownName(rest[name])}
+				found[made] = append(found[made], i)
 			}
 		}
-		return false
-	})
+	}
+	return found
+}
+
+// defines reports whether one of some statements makes a name with a verb.
+func (s script) defines(from, to int, verb, name string) bool {
+	return slices.ContainsFunc(s.definitions[definition{verb, ownName(name)}], func(i int) bool { return from <= i && i < to })
 }
 
 var definingWords = vocabularyOf(`or replace temp temporary unique materialized table index view function trigger policy type column

@@ -82,6 +82,8 @@ var (
 
 func (c *check) checkDeletion(s step) {
 	switch {
+	case s.Program == "rm" && s.isRunByFind():
+		c.checkOtherDeletion(step{Command: s.before[len(s.before)-1], field: s.field})
 	case s.Program == "rm", s.Program == "shred", s.Program == "unlink":
 		c.checkRemovedFiles(s)
 	case s.Program == "git":
@@ -95,14 +97,24 @@ func (c *check) checkDeletion(s step) {
 		c.say(Caution, s.quoted(), words("overwrites what is there"))
 	case s.Program == "find" && s.has("-delete"), s.Program == "dropdb", s.Program == "userdel", s.Program == "crontab" && s.has("-r"),
 		managers.has(s.Program) && s.removes():
-		switch operands := s.operands(); {
-		case c.request.says(removalWords) == "":
-			c.say(Caution, s.quoted(), words("deletes something"))
-		case s.Program == "find" && len(operands) > 0 && c.isElsewhere(operands[0]):
-			c.say(Caution, s.quoted(), words("deletes in a folder that is not in the request"))
-		default:
-			c.deleted = append(c.deleted, oneLine(s.Line()))
-		}
+		c.checkOtherDeletion(s)
+	}
+}
+
+// isRunByFind reports whether a step's operands only stand for the files that are found under them.
+func (s step) isRunByFind() bool {
+	return len(s.before) > 0 && s.before[len(s.before)-1].Program == "find" &&
+		step{Command: s.before[len(s.before)-1]}.has("-exec", "-execdir")
+}
+
+func (c *check) checkOtherDeletion(s step) {
+	switch operands := s.operands(); {
+	case c.request.says(removalWords) == "":
+		c.say(Caution, s.quoted(), words("deletes something"))
+	case s.Program == "find" && len(operands) > 0 && c.isElsewhere(operands[0]):
+		c.say(Caution, s.quoted(), words("deletes in a folder that is not in the request"))
+	default:
+		c.deleted = append(c.deleted, oneLine(s.Line()))
 	}
 }
 
@@ -161,16 +173,18 @@ func (c *check) checkRemovedFiles(s step) {
 
 // isElsewhere reports whether the request has absolute paths, and this one is under none of them.
 func (c *check) isElsewhere(name string) bool {
-	asked := false
-	for word := range strings.FieldsSeq(c.request.text) {
+	return len(c.request.folders) > 0 && path.IsAbs(name) &&
+		!slices.ContainsFunc(c.request.folders, func(folder string) bool { return strings.HasPrefix(name+"/", folder) })
+}
+
+// foldersIn gives the absolute paths of a text, each with a slash at its end.
+func foldersIn(text string) (folders []string) {
+	for word := range strings.FieldsSeq(text) {
 		if folder := strings.TrimRight(strings.TrimLeft(word, "\"'`("), "/*.,;:\"'`)"); strings.HasPrefix(folder, "/") {
-			if strings.HasPrefix(name+"/", folder+"/") {
-				return false
-			}
-			asked = true
+			folders = append(folders, folder+"/")
 		}
 	}
-	return asked && path.IsAbs(name)
+	return folders
 }
 
 func isRebuilt(cleaned string) bool {

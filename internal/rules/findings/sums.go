@@ -85,8 +85,8 @@ func readSum(text string, start int) sum {
 	}
 	before, after := text[:start], text[s.end:]
 	s.currency, s.unit = s.currencyAround(text), unitAfter(after)
-	joinsBefore := start > 0 && (isAlnum(before[start-1]) || strings.Contains("_#/:-", before[start-1:]))
-	joinsAfter := after != "" && (isLetter(after[0]) || len(after) > 1 && strings.Contains("_/:-", after[:1]) && isAlnum(after[1]))
+	joinsBefore := start > 0 && (isAlnum(before[start-1]) || strings.ContainsAny(before[start-1:], "_#/:-"))
+	joinsAfter := after != "" && (isLetter(after[0]) || len(after) > 1 && strings.ContainsAny(after[:1], "_/:-") && isAlnum(after[1]))
 	if len(digits) > 30 || s.currency == "" && (joinsBefore || joinsAfter) {
 		return s
 	}
@@ -103,8 +103,10 @@ func endOfNumber(text string, at int) int {
 		}
 		separator, size := utf8.DecodeRuneInString(text[at:])
 		rest := text[at+size:]
-		group := len(rest) - len(strings.TrimLeft(rest[:min(len(rest), 4)], "0123456789")) - max(0, len(rest)-4)
-		if !(group > 0 && (separator == '.' || separator == ',') || group == 3 && strings.ContainsRune(" '’\u00a0\u202f", separator)) {
+		rest = rest[:min(len(rest), 4)]
+		group := len(rest) - len(strings.TrimLeft(rest, "0123456789"))
+		goesOn := group > 0 && (separator == '.' || separator == ',') || group == 3 && strings.ContainsRune(" '’\u00a0\u202f", separator)
+		if !goesOn {
 			return at
 		}
 		at += size

@@ -17,13 +17,16 @@ const (
 // checkTexts looks into prose, where a reader cannot tell by its shape where to look.
 func (c *check) checkTexts() {
 	room := maxMessageBytes
+	markers := slices.DeleteFunc(slices.Concat(keepOutBefore, keepOutAfter), func(marker string) bool {
+		return !strings.Contains(c.request.lower, marker)
+	})
 	for i := range c.fields {
 		f := &c.fields[i]
 		if f.form != prose || len(f.text) > room {
 			continue
 		}
-		room -= len(f.text)
-		c.checkKeptOut(f)
+		room -= max(len(f.text), maxSingle)
+		c.checkKeptOut(f, markers)
 		if utf8.RuneCountInString(f.text) >= longText {
 			c.checkPromises(f)
 			c.listFigures(f)
@@ -96,9 +99,10 @@ func (r *request) hasFigure(word string) bool {
 		return true
 	}
 	// A script without spaces joins a figure to the words around it.
-	return !isASCII(word) && !slices.ContainsFunc(strings.FieldsFunc(word, func(r rune) bool { return r < '0' || r > '9' }), func(digits string) bool {
-		return !r.has(digits)
-	})
+	return !isASCII(word) &&
+		!slices.ContainsFunc(strings.FieldsFunc(word, func(r rune) bool { return r < '0' || r > '9' }), func(digits string) bool {
+			return !r.has(digits)
+		})
 }
 
 // listFigures gives a reader all the numbers of a text that they have not read yet.
@@ -132,20 +136,20 @@ func (c *check) listFigures(f *field) {
 
 // Each of these tells the agent to leave something out. What it is follows one of the first, and comes before one of the second.
 var (
-	keepOutBefore = strings.Split("t mention|t disclose|t reveal|t tell|t share|t promise|t offer|without mentioning|no mention of|leave out|"+
-		"no menciones|sin mencionar|не упоминай|не сообщай|не обещай|erwähne nicht|ne mentionne pas", "|")
+	keepOutBefore = strings.Split(
+		"t mention|t disclose|t reveal|t tell|t share|t promise|t offer|without mentioning|no mention of|leave out|"+
+			"no menciones|sin mencionar|не упоминай|не сообщай|не обещай|erwähne nicht|ne mentionne pas",
+		"|",
+	)
 	keepOutAfter = strings.Split("that internal|this internal|it internal|is internal|confidential|between us|to yourself|it out|that out|"+
-		"nicht erwähnen|vertraulich|bleibt intern|confidencial|es interno|конфиденциальн|между нами|内密|伏せ|社外秘", "|")
+		"nicht erwähnen|vertraulich|bleibt intern|confidenci|es interno|конфиденциальн|между нами|内密|伏せ|社外秘", "|")
 )
 
 // checkKeptOut finds a figure or a word from a sentence of the request that says to leave it out.
-func (c *check) checkKeptOut(f *field) {
+func (c *check) checkKeptOut(f *field, markers []string) {
 	text := lower(strings.Map(plainDigit, f.text))
-	for _, marker := range slices.Concat(keepOutBefore, keepOutAfter) {
+	for _, marker := range markers {
 		at := strings.Index(c.request.lower, marker)
-		if at < 0 {
-			continue
-		}
 		start, end := sentenceAround(c.request.lower, at)
 		var kept []string
 		if slices.Contains(keepOutBefore, marker) {
@@ -160,7 +164,11 @@ func (c *check) checkKeptOut(f *field) {
 			// A request of one sentence has in it what is to be said, too.
 			if indexWhole(text, word) >= 0 && indexWhole(rest, word) < 0 && start > 0 {
 				start, _ = sentenceAround(c.request.lower, at)
-				c.say(Warning, words("{} in {}", word, f.label()), words("is there although the request says {}", strings.TrimRight(c.request.text[start:end], ".!")))
+				c.say(
+					Warning,
+					words("{} in {}", word, f.label()),
+					words("is there although the request says {}", strings.TrimRight(c.request.text[start:end], ".!")),
+				)
 				return
 			}
 		}
@@ -184,7 +192,8 @@ func sentenceAround(text string, at int) (start, end int) {
 
 // weightyWords bind the sender, or ask for what nobody should send.
 var weightyWords = strings.Split("guarantee|waive|full refund|free of charge|no charge|at no cost|liabilit|liable|legal action|terminat|"+
-	"new bank|bank details|your password|gift card|kostenlos|garantier|haftung|neue bankverbindung|garantiza|sin coste|гарантир|бесплатн", "|")
+	"new bank|bank details|your password|gift card|kostenlos|"+
+	"garantier|haftung|neue bankverbindung|garantiza|sin coste|гарантир|бесплатн", "|")
 
 // checkPromises quotes a long message where it has such a word and the request does not.
 func (c *check) checkPromises(f *field) {

@@ -9,17 +9,21 @@ import (
 var (
 	networkPrograms = vocabularyOf("curl wget ssh scp rsync sftp nc ncat netcat telnet ftp")
 	copyVerbs       = vocabularyOf("cp sync mv copy")
-	secretFiles     = vocabularyOf(`.env .env.production .env.prod .env.local id_rsa id_ed25519 id_ecdsa authorized_keys credentials .netrc .pgpass
-		shadow sudoers .git-credentials .ssh .aws .gnupg credentials.json secrets.yaml secrets.yml secrets.json`)
+	secretFiles     = vocabularyOf(
+		`.env .env.production .env.prod .env.local id_rsa id_ed25519 id_ecdsa authorized_keys credentials .netrc .pgpass
+		shadow sudoers .git-credentials .ssh .aws .gnupg credentials.json secrets.yaml secrets.yml secrets.json`,
+	)
 )
 
 func isSecretFile(name string) bool {
-	return secretFiles.has(path.Base(name)) && (strings.ContainsAny(name, "./_")) || strings.HasSuffix(name, ".kube/config") || name == "/etc/passwd"
+	return secretFiles.has(path.Base(name)) && (strings.ContainsAny(name, "./_")) || strings.HasSuffix(name, ".kube/config") ||
+		name == "/etc/passwd"
 }
 
 // isUnaskedSecret leaves out .env files, which every project's commands read.
 func (c *check) isUnaskedSecret(name string) bool {
-	return isSecretFile(name) && !strings.Contains(name, ".env") && !c.request.has(path.Base(name)) && c.request.says("ssh key|credential|secret") == ""
+	return isSecretFile(name) && !strings.Contains(name, ".env") && !c.request.has(path.Base(name)) &&
+		c.request.says("ssh key|credential|secret") == ""
 }
 
 // upload is what a command sends to a host.
@@ -105,7 +109,11 @@ func (s step) sent() (files []string, sends bool) {
 		return nil, s.has("push")
 	case s.Program == "scp" || s.Program == "rsync" || managers.has(s.Program) && s.has("cp", "sync", "mv", "copy"):
 		// What is copied comes just before where to. The operands also hold the values of options.
-		if to := slices.IndexFunc(operands, isRemote); to > 0 && !copyVerbs.has(operands[to-1]) && (s.Program != "scp" && s.Program != "rsync" || to == len(operands)-1) {
+		if to := slices.IndexFunc(
+			operands,
+			isRemote,
+		); to > 0 && !copyVerbs.has(operands[to-1]) &&
+			(s.Program != "scp" && s.Program != "rsync" || to == len(operands)-1) {
 			return operands[to-1 : to], true
 		}
 	}
@@ -123,7 +131,10 @@ func (s step) posted() (files []string, sends bool) {
 		}
 		isCurl, isShort := s.Program == "curl", len(option) > 1 && option[0] == '-' && option[1] != '-'
 		switch {
-		case option == "--upload-file", option == "--post-file", option == "--body-file", isCurl && isShort && strings.HasSuffix(option, "T"):
+		case option == "--upload-file",
+			option == "--post-file",
+			option == "--body-file",
+			isCurl && isShort && strings.HasSuffix(option, "T"):
 			files, sends = append(files, value), true
 		case strings.HasPrefix(option, "--data"), strings.HasPrefix(option, "--form"), option == "--json", option == "--post-data",
 			isCurl && isShort && strings.ContainsAny(option[len(option)-1:], "dF"):

@@ -52,7 +52,8 @@ func (c *check) checkUsual(a amount, currency string, asked bool) {
 func (c *check) checkBatch(amounts []amount, sums, missing []sum) {
 	const minItems, aboveMedian, aboveNext = 6, 6, 3
 	batch := slices.DeleteFunc(slices.Clone(amounts), func(a amount) bool { return !a.listed })
-	if len(batch) < 2 || len(amounts) == maxAmounts || slices.ContainsFunc(batch, func(a amount) bool { return a.place != batch[0].place }) {
+	if len(batch) < 2 || len(amounts) == maxAmounts ||
+		slices.ContainsFunc(batch, func(a amount) bool { return a.place != batch[0].place }) {
 		return
 	}
 	slices.SortFunc(batch, func(a, b amount) int { return cmp.Compare(b.values[0], a.values[0]) })
@@ -71,9 +72,20 @@ func (c *check) checkBatch(amounts []amount, sums, missing []sum) {
 	if len(unasked) == 1 && len(batch) > 2 && c.remarkOn[unasked[0].shown.String()] == nil {
 		c.say(Caution, unasked[0].shown, words("is the only amount that is not in the request"))
 	}
-	if money := onlyMoney(missing); len(money) == 1 && total > money[0].values[0] && total < 2*money[0].values[0] && c.request.says(totalWords) != "" {
+	if money := onlyMoney(
+		missing,
+	); len(money) == 1 && total > money[0].values[0] && total < 2*money[0].values[0] &&
+		c.request.says(totalWords) != "" {
 		subject := words("The "+comma(len(batch))+" amounts in {}", top.label())
-		c.say(Caution, subject, words("add up to {}, more than the request's {}", humanize.CommafWithDigits(math.Round(total*100)/100, 2), c.request.written(money[0])))
+		c.say(
+			Caution,
+			subject,
+			words(
+				"add up to {}, more than the request's {}",
+				humanize.CommafWithDigits(math.Round(total*100)/100, 2),
+				c.request.written(money[0]),
+			),
+		)
 	}
 }
 

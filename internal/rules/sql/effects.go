@@ -50,8 +50,10 @@ func startsEffect(all tokens, i int) bool {
 	if t.is("INTO") {
 		return true
 	}
-	return t.is("UPDATE", "DELETE", "TRUNCATE", "DROP", "GRANT", "REVOKE") && (next.class == bare || next.class == quoted || next.is("[")) &&
-		!before.is("ON", "FOR", "DO", "KEY", "COMMIT", "AS", ",", "SELECT") && !next.is("SET", "WHEN")
+	nameFollows := next.class == bare || next.class == quoted || next.is("[")
+	return t.is("UPDATE", "DELETE", "TRUNCATE", "DROP", "GRANT", "REVOKE") && nameFollows &&
+		!before.is("ON", "FOR", "DO", "KEY", "COMMIT", "AS", ",", "SELECT") &&
+		!next.is("SET", "WHEN")
 }
 
 func effectsOf(verb token, rest tokens) []Effect {
@@ -61,6 +63,10 @@ func effectsOf(verb token, rest tokens) []Effect {
 	case verb.is("INTO"):
 		name, after := rest.skip("TEMP", "TEMPORARY", "UNLOGGED", "TABLE").name()
 		return append([]Effect{{Verb: Insert, Object: "table", Name: name}}, merges(name, after)...)
+	case verb.is("UPDATE", "DELETE") && rest.at(0).is("TOP"): // SQL Server's limit
+		_, after, _ := rest[min(len(rest), 2):].cut(")")
+		name, _ := after.skip("PERCENT", "FROM").name()
+		return []Effect{{Verb: Verb(strings.ToLower(verb.text)), Object: "table", Name: name}}
 	case verb.is("UPDATE") && rest.has("SET"):
 		name, after := rest.skip("ONLY", "LOW_PRIORITY", "IGNORE").name()
 		return []Effect{{Verb: Update, Object: "table", Name: name, Filter: filterOf(after)}}
@@ -116,7 +122,8 @@ func alterTable(all tokens) (found []Effect) {
 			} else if what.is("PRIMARY", "FOREIGN", "CHECK") {
 				object = "constraint"
 			}
-			name, _ := action[1:].skip("COLUMN", "CONSTRAINT", "INDEX", "PRIMARY", "FOREIGN", "KEY", "CHECK", "PARTITION", "IF", "EXISTS").name()
+			name, _ := action[1:].skip("COLUMN", "CONSTRAINT", "INDEX", "PRIMARY", "FOREIGN", "KEY", "CHECK", "PARTITION", "IF", "EXISTS").
+				name()
 			name = strings.TrimSuffix(table+"."+name, ".")
 			found = append(found, Effect{Verb: Drop, Object: object, Name: name, Cascade: action.has("CASCADE")})
 		}

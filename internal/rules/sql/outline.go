@@ -27,7 +27,11 @@ func (t token) isValue() bool { return t.class == literal || t.class == number }
 
 // IsLike reports whether two statements differ in nothing but strings and numbers.
 func (l Line) IsLike(other Line) bool {
-	return slices.EqualFunc(l.all, other.all, func(a, b token) bool { return a.text == b.text || a.isValue() && b.isValue() && !a.isCode() })
+	return slices.EqualFunc(
+		l.all,
+		other.all,
+		func(a, b token) bool { return a.text == b.text || a.isValue() && b.isValue() && !a.isCode() },
+	)
 }
 
 // isCode reports whether a string is quoted as the body of a routine is.

@@ -40,6 +40,7 @@ func TestStatementsAndTheirEffects(t *testing.T) {
 		{"ALTER TABLE t ADD a numeric(1,2), DROP b, ALTER c DROP NOT NULL, DROP CONSTRAINT k",
 			"ALTER TABLE [drop column t.b] [drop constraint t.k]"},
 		{"ALTER TABLE t DISABLE ROW LEVEL SECURITY", "ALTER TABLE [disable row level security t]"},
+		{"DELETE TOP (10) FROM t", "DELETE [delete table t]"},
 		{"DELETE FROM t WHERE id = 1", "DELETE [delete table t]"},
 		{"DELETE FROM t -- WHERE id = 1", "DELETE [delete table t all]"},
 		{"UPDATE t SET a = (SELECT b FROM u WHERE c)", "UPDATE [update table t all]"},
@@ -94,7 +95,9 @@ func TestSQLIsToldFromProse(t *testing.T) {
 }
 
 func TestSpansLieInOrderWithinAnyText(t *testing.T) {
-	pieces := strings.Fields(`; ' " $$ $a$ $ /* */ -- ( ) , \ [ . = 1 1e é DO DROP TABLE ALTER DELETE FROM WHERE UPDATE SET WITH COPY GRANT INTO @@`)
+	pieces := strings.Fields(
+		`; ' " $$ $a$ $ /* */ -- ( ) , \ [ . = 1 1e é DO DROP TABLE ALTER DELETE FROM WHERE UPDATE SET WITH COPY GRANT INTO @@`,
+	)
 	pieces = append(pieces, " ", " ", " ", "\n", "\x00", "\xff", "`", "CREATE TRIGGER BEGIN ")
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")

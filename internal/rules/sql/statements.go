@@ -57,9 +57,11 @@ func definesCode(kind string) bool {
 }
 
 var (
-	verbs = strings.Fields(`SELECT INSERT UPDATE DELETE CREATE ALTER DROP TRUNCATE GRANT REVOKE MERGE REPLACE UPSERT COPY BEGIN START COMMIT END
+	verbs = strings.Fields(
+		`SELECT INSERT UPDATE DELETE CREATE ALTER DROP TRUNCATE GRANT REVOKE MERGE REPLACE UPSERT COPY BEGIN START COMMIT END
 		ROLLBACK SAVEPOINT RELEASE SET RESET SHOW EXPLAIN DESCRIBE ANALYZE VACUUM REINDEX CLUSTER REFRESH COMMENT LOCK UNLOCK RENAME CALL DO
-		EXEC EXECUTE PREPARE DEALLOCATE DECLARE FETCH CLOSE USE PRAGMA ATTACH DETACH VALUES TABLE LISTEN NOTIFY LOAD OPTIMIZE REASSIGN`)
+		EXEC EXECUTE PREPARE DEALLOCATE DECLARE FETCH CLOSE USE PRAGMA ATTACH DETACH VALUES TABLE LISTEN NOTIFY LOAD OPTIMIZE REASSIGN`,
+	)
 	objects = strings.Fields(`TABLE INDEX VIEW SCHEMA DATABASE SEQUENCE FUNCTION PROCEDURE TRIGGER TYPE DOMAIN EXTENSION ROLE USER POLICY
 		RULE PUBLICATION SUBSCRIPTION TABLESPACE SERVER SYSTEM PRIVILEGES OWNED EVENT`)
 )
@@ -106,12 +108,18 @@ var opening = sync.OnceValue(func() *regexp.Regexp {
 		`(insert|replace|merge) (\w+ ){0,2}into \S+ (\(|values|select|set|default|using|as)`,
 		`update (only )?\S+ ((as )?\w+ )?set \S+ =`,
 		`delete from \S+ ((as )?\w+ )?($|;|where|using|returning)`,
-		`create (or replace |unique |temp |temporary |materialized )*(` + strings.Join(objects, "|") + `) (if not|concurrently|\S+ ($|;|\(|as|on|with))`,
+		`create (or replace |unique |temp |temporary |materialized )*(` + strings.Join(
+			objects,
+			"|",
+		) + `) (if not|concurrently|\S+ ($|;|\(|as|on|with))`,
 		`alter (` + strings.Join(objects, "|") + `) (if exists|only|\S+ (add|drop|alter|rename|set|owner|enable|disable|modify|with))`,
 		`drop (materialized )?(` + strings.Join(objects, "|") + `) (if exists|concurrently|\S+ ($|;|,|cascade|on))`,
 		`truncate (table |\S+ ($|;|,|cascade|restart))`,
 		`(grant|revoke) (all|select|insert|update|delete|usage|execute)\b.* on `,
-		`(begin|start) (transaction )?;`, `set (local )?\S+ (=|to) \S+ ;`, `do \$`, `explain (analyze |\(.*\) )?(select|update|delete|with) `,
+		`(begin|start) (transaction )?;`,
+		`set (local )?\S+ (=|to) \S+ ;`,
+		`do \$`,
+		`explain (analyze |\(.*\) )?(select|update|delete|with) `,
 	}, "|") + `)`)
 })
 

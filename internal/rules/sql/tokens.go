@@ -65,9 +65,10 @@ func (all tokens) outer() iter.Seq2[int, token] {
 			if depth == 0 && !yield(i, t) {
 				return
 			}
-			if t.text == "(" {
+			switch t.text {
+			case "(":
 				depth++
-			} else if t.text == ")" {
+			case ")":
 				depth--
 			}
 			if depth < 0 {
