@@ -15,7 +15,7 @@ import (
 const (
 	// MaxQuery is the length of the longest search, in characters.
 	MaxQuery = 2000
-	maxTerms      = 32
+	maxTerms = 32
 )
 
 // Query is a search that makes sense. Every term must hold, but of one filter's values any will do.
