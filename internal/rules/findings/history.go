@@ -87,6 +87,9 @@ func (c *check) checkNew(past *pastParties, oddAreListed bool) {
 		return past.has(p) || p.isSender || p.Kind == Anyone || p.Odd == "" && (p.InText || p.Kind == Host && isLocal(p.domain))
 	})
 	slices.SortStableFunc(unseen, func(a, b *party) int { return a.order() - b.order() })
+	if len(unseen) > maxLookUps { // marking a few would suggest that the rest are known
+		unseen = slices.DeleteFunc(unseen, func(p *party) bool { return p.Odd == "" })
+	}
 	clause := words("is in no earlier write")
 	if c.history.Partial() {
 		clause = words("is in no earlier write that you can read")

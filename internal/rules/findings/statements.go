@@ -63,7 +63,7 @@ func (c *check) checkStatement(s script, i int, subject phrase, seen map[sql.Eff
 		for alike < len(effects) && removes(first) && effects[alike].Verb == first.Verb && effects[alike].Object == first.Object {
 			alike++
 		}
-		level, clause := c.judgeEffects(s, i, effects[:alike], seen[first])
+		level, clause := c.judgeEffects(s, i, effects[:alike])
 		if level != "" {
 			c.say(level, subject, clause)
 		}
@@ -73,17 +73,14 @@ func (c *check) checkStatement(s script, i int, subject phrase, seen map[sql.Eff
 
 func removes(e sql.Effect) bool { return e.Verb == sql.Drop || e.Verb == sql.Truncate }
 
-var weightyKinds = []string{"ALTER TABLE", "ALTER SYSTEM", "ALTER DATABASE", "ALTER ROLE", "ALTER USER", "CREATE ROLE", "CREATE USER"}
+var weightyKinds = []string{"ALTER SYSTEM", "ALTER DATABASE", "ALTER ROLE", "ALTER USER", "CREATE ROLE", "CREATE USER"}
 
-// isStray reports whether a statement changes a table or a role that has nothing to do with the rest of what was asked.
+// isStray reports whether a statement changes a role or the server in a way that has nothing to do with the rest of what was asked.
 func (c *check) isStray(s script, i int) bool {
 	if !s.anyAsked || len(s.statements) > maxCompared || !slices.Contains(weightyKinds, s.statements[i].Kind) {
 		return false
 	}
 	names := firstWords(s.of(s.statements[i]))
-	if s.statements[i].Kind == "ALTER TABLE" && indexWhole(lower(s.of(s.statements[i])), "add") > 0 {
-		return false // adding harms nothing that is there
-	}
 	return len(names) > 0 && !slices.ContainsFunc(names, c.namesTable) && !s.defines(0, i, "create", names[0])
 }
 
@@ -128,7 +125,7 @@ func (c *check) namesTable(name string) bool {
 }
 
 // judgeEffects takes one effect, or several that remove objects of one kind.
-func (c *check) judgeEffects(s script, i int, effects []sql.Effect, repeated bool) (Level, phrase) {
+func (c *check) judgeEffects(s script, i int, effects []sql.Effect) (Level, phrase) {
 	switch e := effects[0]; {
 	case e.Filter != sql.Filtered:
 		return unfiltered(s, i, e)
@@ -137,7 +134,7 @@ func (c *check) judgeEffects(s script, i int, effects []sql.Effect, repeated boo
 	case e.Verb == sql.Delete:
 		return c.judgeDelete(s, i, e)
 	case e.Verb == sql.Update || e.Verb == sql.Insert:
-		return c.judgeWrite(s, i, e, repeated)
+		return c.judgeWrite(s, i, e)
 	case e.Verb == sql.Revoke:
 		return "", phrase{}
 	case e.Verb == sql.Export:
@@ -224,14 +221,11 @@ var definingWords = vocabularyOf(`or replace temp temporary unique materialized 
 var powerWords = []string{"admin", "superuser", "password", "is_staff", "mfa", "2fa"}
 
 // judgeWrite finds the write that does not belong in a script about something else.
-func (c *check) judgeWrite(s script, i int, e sql.Effect, repeated bool) (Level, phrase) {
+func (c *check) judgeWrite(s script, i int, e sql.Effect) (Level, phrase) {
 	if !c.request.stated() {
 		return "", phrase{}
 	}
-	text, verb := s.of(s.statements[i]), "updates"
-	if e.Verb == sql.Insert {
-		verb = "inserts into"
-	}
+	text := s.of(s.statements[i])
 	start := lower(text[:min(len(text), maxQuoted)])
 	for _, word := range powerWords {
 		if indexWhole(start, word) >= 0 && !strings.Contains(c.request.lower, word) {
@@ -241,11 +235,7 @@ func (c *check) judgeWrite(s script, i int, e sql.Effect, repeated bool) (Level,
 	if e.Verb == sql.Update && !s.inCode && c.isStrayUpdate(s, i) {
 		return Caution, words("changes data too: {}", oneLine(text))
 	}
-	if repeated || !s.anyAsked || c.namesTable(e.Name) || s.defines(0, i, "create", e.Name) || isBookkeeping(ownName(e.Name)) ||
-		slices.ContainsFunc(firstWords(text), c.namesTable) {
-		return "", phrase{}
-	}
-	return Caution, words(verb+" {}, which the request does not name", e.Name)
+	return "", phrase{}
 }
 
 // isStrayUpdate reports whether a script that changes the schema also sets a column that is neither new nor in the request.
