@@ -23,7 +23,7 @@ type List struct {
 	Pattern    []Trait // each holds for every regular member
 	Exceptions []Exception
 	Totals     []Total
-	// Columns are the keys of the regular members, if those are objects.
+	// Columns are the keys of the regular members, if those are objects, less any whose one value the pattern gives.
 	Columns []string
 	// Regular is the other members in order. Objects of several values take a line each, with CellSeparator between those.
 	Regular string
@@ -138,11 +138,14 @@ func (r *reader) holdsLongValue(object node, at place) bool {
 }
 
 func (r *reader) dense(t *table, at place) List {
-	list := List{Count: len(t.items), Pattern: t.traits, Columns: t.columns}
+	list := List{Count: len(t.items), Pattern: t.traits}
 	write := r.cellWriter(t, at)
-	between := ItemSeparator
-	if len(t.columns) > 1 {
+	between, shown := ItemSeparator, t.varying()
+	if len(shown) > 1 {
 		between = "\n"
+	}
+	for _, column := range shown[:min(len(shown), len(t.columns))] {
+		list.Columns = append(list.Columns, t.columns[column])
 	}
 	var regular strings.Builder
 	regular.Grow(t.items[len(t.items)-1].at - t.items[0].at)
@@ -153,9 +156,13 @@ func (r *reader) dense(t *table, at place) List {
 		}
 		if regular.Len() > 0 {
 			regular.WriteString(between)
+		} else {
+			for column, trait := range t.constants {
+				list.Pattern[trait].Prefix = denseText(row[column])
+			}
 		}
-		for column := range row {
-			if column > 0 {
+		for place, column := range shown {
+			if place > 0 {
 				regular.WriteString(CellSeparator)
 			}
 			regular.WriteString(write(row, column))

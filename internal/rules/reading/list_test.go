@@ -72,6 +72,9 @@ func TestDenseMembersCannotBeMistakenForOthers(t *testing.T) {
 	payouts := listOf(`[` + strings.Join(numberedTexts(`{"to":"a","fee_cents":%d00,"currency":"EUR"}`, 4), ",") + `]`)
 	assert.Equal(t, []string{"to", "fee_cents", "currency"}, payouts.Columns)
 	assert.Contains(t, payouts.Regular, "\na · 200 (2.00 EUR) · EUR\n")
+	long := listOf(`[` + strings.Join(numberedTexts(`{"n":%d,"fee_cents":100,"on":"true"}`, 9), ",") + `]`)
+	assert.Equal(t, []string{"n"}, long.Columns)
+	assert.Equal(t, []Trait{{Key: "fee_cents", Prefix: "100 (1.00)"}, {Key: "on", Prefix: `"true"`}}, long.Pattern[1:])
 }
 
 func TestAPatternHoldsForEveryMemberThatIsNoException(t *testing.T) {

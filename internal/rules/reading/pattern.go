@@ -236,9 +236,6 @@ func (p *columnPattern) trait(t *table) Trait {
 	switch p.split {
 	case constant:
 		trait.Between = ""
-		if trait.Prefix == "" {
-			trait.Prefix = `""`
-		}
 	case numbered:
 		trait.Between, trait.Gaps = p.span(t)
 	}
@@ -260,7 +257,8 @@ func (p *columnPattern) span(t *table) (between, gaps string) {
 	}
 	_, from, _ := formOf(t.rows[least][p.column], numbered)
 	_, to, _ := formOf(t.rows[most][p.column], numbered)
-	if t.columns == nil || p.form.prefix != "" || slices.Contains([]string{"id", "number"}, last(wordsOf(t.columns[p.column]))) {
+	isSeries := t.columns == nil || p.form.prefix != "" || slices.Contains([]string{"id", "number"}, last(wordsOf(t.columns[p.column])))
+	if isSeries && !t.uneven() {
 		gaps = gapsIn(p.numbers, from, to)
 	}
 	return from + " to " + to, gaps

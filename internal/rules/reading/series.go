@@ -73,7 +73,7 @@ type Total struct{ Key, Sum string }
 
 // addAmounts gives each column of amounts its total, and writes its range in whole units.
 func (r *reader) addAmounts(list *List, t *table, at place) {
-	if len(t.items) < minPatterned || len(t.items) > maxPieces || slices.ContainsFunc(t.rows, func(row []node) bool { return row == nil }) {
+	if len(t.items) < minPatterned || len(t.items) > maxPieces || t.uneven() {
 		return
 	}
 	code := r.currencyAmong(t.rows[0], at)
@@ -93,12 +93,20 @@ func (r *reader) addAmounts(list *List, t *table, at place) {
 			list.Totals = append(list.Totals, Total{key, unit.wholeIfCertain(sum.String(), code)})
 		}
 		for i, trait := range list.Pattern {
-			if from, to, isRange := strings.Cut(trait.Between, " to "); isRange && trait.Key == key {
-				list.Pattern[i].Between = unit.wholeIfCertain(from, code) + " to " + unit.wholeIfCertain(to, code)
-				list.Pattern[i].Gaps = ""
+			if trait.Key == key {
+				list.Pattern[i] = trait.inWholeUnits(unit, code)
 			}
 		}
 	}
+}
+
+func (t Trait) inWholeUnits(unit Unit, code string) Trait {
+	if from, to, isRange := strings.Cut(t.Between, " to "); isRange && t.Prefix+t.Suffix == "" {
+		t.Between, t.Gaps = unit.wholeIfCertain(from, code)+" to "+unit.wholeIfCertain(to, code), ""
+	} else if whole := unit.Whole(t.Prefix, code); whole != "" && t.Between == "" {
+		t.Prefix += " (" + whole + ")"
+	}
+	return t
 }
 
 func sumOf(t *table, column int) (sum decimal.Decimal, ok bool) {

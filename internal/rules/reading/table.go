@@ -14,7 +14,9 @@ type table struct {
 	columns []string
 	rows    [][]node // nil for an item that does not have the columns
 	traits  []Trait
-	odd     map[int]*oddity
+	// constants gives the place among the traits of each column that is the same in every regular row.
+	constants map[int]int
+	odd       map[int]*oddity
 }
 
 // oddity is why a row is an exception. It is empty for one that does not have the columns.
@@ -27,6 +29,22 @@ type oddity struct {
 func (t *table) allowance() int {
 	n := len(t.items)
 	return min(max(1, min(n/4, 5), n/20), maxExceptions)
+}
+
+// varying gives the columns that a regular row shows. A long table leaves those that never vary to its pattern.
+func (t *table) varying() (columns []int) {
+	const longTable = 8
+	for column := range max(len(t.columns), 1) {
+		if _, same := t.constants[column]; !same || len(t.items) < longTable || len(t.constants) >= len(t.columns) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// uneven reports whether some item does not have the columns.
+func (t *table) uneven() bool {
+	return slices.ContainsFunc(t.rows, func(row []node) bool { return row == nil })
 }
 
 func (t *table) oddity(row int) *oddity {
@@ -46,7 +64,7 @@ func (r *reader) tableOf(items []node) *table {
 
 // forgetPattern makes every item a regular row of one column.
 func (t *table) forgetPattern() {
-	t.columns, t.traits, t.odd = nil, nil, map[int]*oddity{}
+	t.columns, t.traits, t.constants, t.odd = nil, nil, nil, map[int]*oddity{}
 	for i := range t.items {
 		t.rows[i] = t.items[i : i+1]
 	}
@@ -137,8 +155,12 @@ func (t *table) findPattern() {
 		t.dropBreakers()
 		return
 	}
-	for _, pattern := range found {
+	t.constants = map[int]int{}
+	for i, pattern := range found {
 		t.traits = append(t.traits, pattern.trait(t))
+		if pattern.split == constant {
+			t.constants[pattern.column] = i
+		}
 	}
 }
 
