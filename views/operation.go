@@ -158,12 +158,18 @@ func needsPeople(op *models.Operation) bool {
 	return op.Decision == models.Block || op.ApprovalsNeeded > 0 && op.Decision != models.Deny
 }
 
-// grantorsFor puts the viewer first, as "you".
-func grantorsFor(ctx context.Context, op *models.Operation) []string {
-	if i := slices.Index(op.Grantors, viewerOf(ctx).Email); i >= 0 {
-		return slices.Concat([]string{"you"}, op.Grantors[:i], op.Grantors[i+1:])
+// grantorsAwaited are those who have not voted, with the viewer first, as "you".
+func grantorsAwaited(ctx context.Context, op *models.Operation) (names []string) {
+	for _, grantor := range op.Grantors {
+		switch {
+		case op.VoteBy(grantor) != nil:
+		case grantor == viewerOf(ctx).Email:
+			names = slices.Insert(names, 0, "you")
+		default:
+			names = append(names, grantor)
+		}
 	}
-	return op.Grantors
+	return names
 }
 
 // fewOf names as many as fit beside other facts on a phone, and counts the rest.

@@ -184,7 +184,7 @@ func ReviewPage(r Review) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if approvable > 0 {
-					templ_7745c5c3_Err = approveButton("Approve and run "+count(approvable, "call")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = approveButton("approve", "Approve and run "+count(approvable, "call")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

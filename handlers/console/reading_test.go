@@ -17,7 +17,8 @@ func TestApproveFollowsTheCall(t *testing.T) {
 	b.signIn(b.Stack)
 	b.SetViewport(390, 844)
 	for _, flow := range []func(*testing.T, inBrowser){
-		firstScreen, readingOn, jumpsReadNothing, focusPastTheCall, readingSeveral, denyingOnAPhone, readingWithoutScript,
+		firstScreen, readingOn, jumpsReadNothing, focusPastTheCall, readingSeveral, readingPastAnOpenFold, grantingUnread,
+		theBarKeepsToOneRow, denyingOnAPhone, readingWithoutScript,
 	} {
 		flow(t, b)
 	}
@@ -36,7 +37,7 @@ func (o *office) blockLong(job string) string {
 // offersApprove answers once the page has been drawn again.
 func (b inBrowser) offersApprove() (offered bool) {
 	b.Eval(`new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() =>
-		done(document.querySelector("[value=approve]").checkVisibility({visibilityProperty: true})))))`, &offered)
+		done(document.querySelector(".approval button").checkVisibility({visibilityProperty: true})))))`, &offered)
 	return offered
 }
 
@@ -97,9 +98,51 @@ func jumpsReadNothing(t *testing.T, b inBrowser) {
 	require.False(t, b.offersApprove(), "a shortcut")
 	b.Click("Wrong target")
 	require.False(t, b.offersApprove(), "a click")
+	b.Press(browser.Tab)
+	require.False(t, b.offersApprove(), "a Tab that starts below the call")
 	b.Press("a")
 	require.False(t, b.offersApprove(), "the shortcut to Approve reads on by one screen")
 	require.Positive(t, b.readOn())
+
+	b.Reload()
+	require.True(t, b.offersApprove(), "what was read stays read")
+
+	b.open(actionPath(b.blockLong("end")))
+	b.Press(browser.End)
+	b.await(`document.querySelector(".read-on").innerText.startsWith("↑")`)
+	require.Regexp(t, `↑ \d screens unread`, b.Text(), "however the browser draws the leap")
+}
+
+func readingPastAnOpenFold(t *testing.T, b inBrowser) {
+	unchanged := strings.Repeat("same\n", 100)
+	b.open(actionPath(b.block("ops.run", fmt.Sprintf(`{"job":"fold","old_string":%q,"new_string":%q}`,
+		"a\n"+unchanged+"b\n", "c\n"+unchanged+strings.Repeat("added\n", 100)))))
+	b.Click("unchanged lines")
+	require.Less(t, b.readOn(), 6)
+}
+
+func grantingUnread(t *testing.T, b inBrowser) {
+	id := b.blockLong("grant")
+	b.open(actionPath(id))
+	b.Click("Allow more like it")
+	require.False(t, b.offersApprove())
+	b.readOn()
+	b.Click("Approve and create the grant")
+	b.agent.Await(id, api.Confirmed)
+}
+
+func theBarKeepsToOneRow(t *testing.T, b inBrowser) {
+	b.SetViewport(320, 640)
+	defer b.SetViewport(390, 844)
+	for _, path := range []string{actionPath(b.blockLong("narrow")), inboxPath + "/review?id=" + b.blockLong("narrow review")} {
+		b.open(path)
+		for range 2 {
+			var height int
+			b.Eval(`document.querySelector(".action-bar").offsetHeight`, &height)
+			require.Less(t, height, 64, path)
+			b.readOn()
+		}
+	}
 }
 
 func focusPastTheCall(t *testing.T, b inBrowser) {
@@ -120,9 +163,12 @@ func readingSeveral(t *testing.T, b inBrowser) {
 
 func denyingOnAPhone(t *testing.T, b inBrowser) {
 	id := b.blockLong("deny")
-	b.open(actionPath(id))
-	b.Click("Deny")
-	b.WaitText("Nothing is denied yet.")
+	for _, size := range [][2]int{{844, 390}, {390, 844}} {
+		b.SetViewport(size[0], size[1])
+		b.open(actionPath(id))
+		b.Click("Deny")
+		b.WaitText("Nothing is denied yet.")
+	}
 	b.await(`document.querySelector("#reasons").getBoundingClientRect().top > 0 &&
 		document.querySelector("textarea").getBoundingClientRect().bottom <= document.querySelector(".action-bar").getBoundingClientRect().top`)
 	require.Equal(t, api.Blocked, b.Operation(id).State)

@@ -14,7 +14,7 @@ import (
 func (a *Access) GrantEnding(grant *models.Grant, runEnded bool) string {
 	switch {
 	case grant.RevokedAt != nil && !couldApprove(a.Policy, grant):
-		return "It was revoked, and the policy no longer lets " + grant.Grantor + " approve these calls in advance."
+		return "The policy no longer lets " + grant.Grantor + " approve these calls in advance."
 	case grant.RevokedAt != nil:
 		return "It was revoked."
 	case len(grant.UsedBy) >= grant.MaxUses:

@@ -82,6 +82,7 @@ if (document.getElementById("following")) {
     if (note?.value || note === focused) keepNote(note, main);
     old.replaceWith(main);
     if (hadFocus) (focused.isConnected ? focused : (byId(focused.id) ?? main)).focus({ preventScroll: true });
+    if (hadFocus) byId("kept-note")?.scrollIntoView({ block: "nearest" });
     moved();
   };
 

@@ -4,7 +4,14 @@
 if (document.querySelector("[data-call]")) {
   const slack = 4; // pixels
   const seen = new Map(); // by call: its height, and the stretches of it that have been on screen
-  const finished = new Set();
+  // A call that was read stays so in this tab, for as long as it is unchanged.
+  const storageKey = "countersign-read";
+  const mostRemembered = 200;
+  const finished = new Set(JSON.parse(sessionStorage.getItem(storageKey)));
+  const finish = (call) => {
+    finished.add(call.dataset.call);
+    sessionStorage.setItem(storageKey, JSON.stringify([...finished].slice(-mostRemembered)));
+  };
   const calls = () => [...document.querySelectorAll("[data-call]")].filter((call) => !finished.has(call.dataset.call));
 
   // A fold holds nothing that must be read, so a call is measured as if its folds were closed.
@@ -19,7 +26,7 @@ if (document.querySelector("[data-call]")) {
     return {
       height,
       depthAt: (y) => Math.min(Math.max(y - box.top - folded(y), 0), height),
-      placeOf: (depth) => folds.reduce((y, fold) => (y > fold.top ? y + fold.height : y), box.top + depth),
+      placeOf: (depth) => folds.reduce((y, fold) => (y > fold.top - slack ? y + fold.height : y), box.top + depth),
     };
   };
 
@@ -47,16 +54,29 @@ if (document.querySelector("[data-call]")) {
     return gaps.filter((gap) => gap.height > slack);
   };
 
+  // End and Home leap, though the browser may draw all that lies between.
+  const restTime = 150; // milliseconds
+  let leap = null;
+  const awaitRest = () => {
+    clearTimeout(leap);
+    leap = setTimeout(() => {
+      leap = null;
+      update();
+    }, restTime);
+  };
+  document.addEventListener("keydown", ({ key, metaKey }) => (/^(End|Home)$/.test(key) || (metaKey && /^Arrow/.test(key))) && awaitRest());
+  document.addEventListener("scroll", () => leap && awaitRest());
+
   // look notes what is on screen above the bar, and gives the stretches that are still unread.
   const look = (bar) => {
-    const bottom = document.hidden ? 0 : Math.max(Math.min(innerHeight, bar.getBoundingClientRect().top), 0);
+    const bottom = document.hidden || leap ? 0 : Math.max(Math.min(innerHeight, bar.getBoundingClientRect().top), 0);
     return calls().flatMap((call) => {
       const size = measure(call);
       const onScreen = [size.depthAt(0), size.depthAt(bottom)];
       const stretches = merge([...stretchesOf(call, size.height), onScreen].filter(([from, to]) => from < to));
       seen.set(call.dataset.call, { height: size.height, stretches });
       const gaps = gapsBetween(stretches, size);
-      if (gaps.length === 0) finished.add(call.dataset.call);
+      if (gaps.length === 0) finish(call);
       return gaps;
     });
   };
@@ -72,7 +92,7 @@ if (document.querySelector("[data-call]")) {
     if (!button) return [];
     const bar = button.closest(".action-bar");
     const unread = look(bar);
-    if (unread.length === 0 && document.activeElement === button) bar.querySelector(".signpost").focus({ preventScroll: true });
+    if (unread.length === 0 && button.matches(":focus-visible")) bar.querySelector(".signpost").focus({ preventScroll: true });
     bar.dataset.reading = unread.length === 0 ? "done" : "unread";
     if (unread.length > 0) {
       const pixels = unread.reduce((sum, gap) => sum + gap.height, 0);
@@ -89,23 +109,25 @@ if (document.querySelector("[data-call]")) {
     update();
   });
 
-  // Focus counts when Tab or a screen reader moves it. A pointer or a shortcut moves it without passing anything, and a
-  // window that comes back to the front gives it again.
+  // Focus counts when Tab or a screen reader takes it from before a call's end to after it. A pointer or a shortcut moves it
+  // without passing anything.
+  const isAfter = (call, element) => call.compareDocumentPosition(element) === Node.DOCUMENT_POSITION_FOLLOWING;
+  let place = document.querySelector(":target") ?? document.body; // where Tab goes on from
   let jumping = false;
-  let focused = document.activeElement;
   for (const type of ["mousedown", "click", "keydown"]) {
     const mark = (event) => {
+      if (type === "mousedown") place = event.target;
       jumping = event.key !== "Tab";
       setTimeout(() => (jumping = false));
     };
     document.addEventListener(type, mark, { capture: true });
   }
+  addEventListener("hashchange", () => (place = document.querySelector(":target") ?? place));
   document.addEventListener("focusin", ({ target }) => {
-    const moved = !jumping && target !== focused && target.tabIndex >= 0;
-    focused = target;
-    if (!moved) return;
-    const passed = calls().filter((call) => call.compareDocumentPosition(target) === Node.DOCUMENT_POSITION_FOLLOWING);
-    for (const call of passed) finished.add(call.dataset.call);
+    const passed = calls().filter((call) => !isAfter(call, place) && isAfter(call, target));
+    place = target;
+    if (jumping || target.tabIndex < 0) return;
+    passed.forEach(finish);
     update();
   });
 

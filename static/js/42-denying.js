@@ -1,7 +1,7 @@
 
 // On a phone the reasons are far from the bar, so the first press of Deny opens them and the second denies.
 {
-  const onPhone = matchMedia("(max-width: 640px)");
+  const onPhone = matchMedia("(max-width: 640px), (max-height: 440px)");
   const openReasons = (event) => {
     const form = event.target.closest(".action-bar [value=deny]")?.form;
     if (!form || !onPhone.matches || form.classList.contains("denying")) return;

@@ -18,7 +18,7 @@ import (
 var (
 	// namingKey is an argument that says whom or what a call is about.
 	namingKey = regexp.MustCompile(`[a-z](Ids?|IDs?)$|(?i:(^|[_-])(ids?|uuid|key|number|name|customer|account|user|client|member|` +
-		`to|recipients?|payee|email|phone|iban|order|invoice|path|file|url|host|repo|channel|table|target)$)`)
+		`to|for|from|owner|tenant|recipients?|payee|email|phone|iban|order|invoice|path|file|url|host|repo|channel|table|target)$)`)
 	// identifier is a value that does so under any name: one word, such as cus_42, an address or a path.
 	identifier = regexp.MustCompile(`^\S*(\pL\S*[\d@/]|[\d@/]\S*\pL)\S*$`)
 	date       = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
@@ -96,7 +96,7 @@ func (c content) addText(path arguments.Path, text string) {
 	}
 }
 
-// sharesWordsWith asks for half of the words of the shorter call.
+// sharesWordsWith asks for most of the words of the shorter call.
 func (c content) sharesWordsWith(other content) bool {
 	shared := 0
 	for word := range c.words {
@@ -104,5 +104,5 @@ func (c content) sharesWordsWith(other content) bool {
 			shared++
 		}
 	}
-	return shared > 0 && 2*shared >= min(len(c.words), len(other.words))
+	return 2*shared > min(len(c.words), len(other.words))
 }

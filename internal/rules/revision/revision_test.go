@@ -16,6 +16,8 @@ func TestACallRevisesAnotherOnlyIfItIsAboutTheSameThing(t *testing.T) {
 	}{
 		{`{"customer":"Ann Lee","amount":900}`, `{"customer":"Ann Lee","amount":450}`, true},
 		{`{"customer":"Ann Lee","amount":900}`, `{"customer":"Bo Lee","amount":900}`, false},
+		{`{"for":"alice","amount":7}`, `{"for":"bob","amount":7}`, false},
+		{`{"who":"alice","amount":7}`, `{"who":"bob","amount":7}`, false},
 		{`{"customerId":17,"amount":900}`, `{"customerId":18,"amount":900}`, false},
 		{`{"refund":{"whom":"cus_17","reason":"late"}}`, `{"refund":{"whom":"cus_18","reason":"late"}}`, false},
 		{`{"to":["a@x.example","b@x.example"],"body":"Hi"}`, `{"to":["a@x.example"],"body":"Dear Ann"}`, true},

@@ -18,6 +18,7 @@ const (
 	Enter  = kb.Enter
 	Tab    = kb.Tab
 	Escape = kb.Escape
+	End    = kb.End
 )
 
 //go:embed controls.js
