@@ -173,7 +173,7 @@ func TestACallIsShownWholeWhereItCanBeApprovedAndNowhereElse(t *testing.T) {
 	require.Equal(t, 1, copies(page.Body), "the state shown, and not the look-up")
 	require.Contains(t, page.Text, "Its details are too long for this page.")
 	lookUp := grantor.Get(fmt.Sprintf("/w/acme/operations/%s/events/%d", ids[1], w.Operation(ids[1]).LastSeq))
-	require.True(t, strings.Contains(lookUp.Body, filler(3*mib)))
+	require.Positive(t, copies(lookUp.Body))
 	require.Equal(t, http.StatusNotFound, grantor.Get(fmt.Sprintf("/w/acme/operations/%s/events/%d", ids[2], w.Operation(ids[1]).LastSeq)).Status)
 	require.True(t, strings.Contains(grantor.Get("/w/acme/operations/"+ids[1]+"/case").Body, filler(3*mib)))
 }
