@@ -19,7 +19,7 @@ import (
 const (
 	warningsShown = 3
 	lettersShown  = 220 // of findings, unless they are warnings
-	partiesShown  = 4
+	partiesShown  = 5
 	sitesCounted  = 3
 )
 
@@ -66,12 +66,13 @@ func findingSentence(finding findings.Finding) templ.Component {
 	})
 }
 
-// briefParties names the odd parties and those that are alone at their site, as far as there is room. The others are counted.
+// briefParties names all of a few parties. Of more, it names the odd ones and those that are alone at their site,
+// as far as there is room. The others are counted.
 func briefParties(parties []findings.Party) (named, counted []findings.Party) {
 	atSite := tallySites(parties)
 	for _, party := range parties {
 		if len(named) < partiesShown &&
-			(len(parties) <= 2 || party.Odd != "" || party.New || party.Kind != findings.Address || atSite[party.Site] == 1) {
+			(len(parties) <= partiesShown || party.Odd != "" || party.New || party.Kind != findings.Address || atSite[party.Site] == 1) {
 			named = append(named, party)
 		} else {
 			counted = append(counted, party)

@@ -41,8 +41,11 @@ func TestManyPartiesAreCountedBySiteAfterTheOddOnes(t *testing.T) {
 	report := findings.Check(findings.Call{
 		Intent:    "Mail the team",
 		Members:   []string{"sam@acme.com"},
-		Arguments: []byte(`{"to":["a@acme.com","b@acme.com","c@acme.com"],"bcc":"e@else.org"}`),
+		Arguments: []byte(`{"to":["a@acme.com","b@acme.com","d@acme.com","f@acme.com","c@acme.com"],"bcc":"e@else.org"}`),
 	}, nil)
 	_, text := renderedFindings(t, Parties(report))
-	require.Regexp(t, `^Involves e@else.org \(bcc\) and 3 at acme.com.*c@acme.com in to$`, text)
+	require.Regexp(t, `^Involves e@else.org \(bcc\) and 5 at acme.com.*c@acme.com in to$`, text)
+	report.Parties = report.Parties[:partiesShown]
+	markup, _ := renderedFindings(t, Parties(report))
+	require.NotContains(t, markup, "<details", "a few are all named")
 }

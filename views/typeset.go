@@ -21,9 +21,10 @@ func withTypesetting(ctx context.Context) context.Context {
 	return context.WithValue(ctx, typesetKey{}, &room)
 }
 
-var wordOrBlankLine = regexp.MustCompile(`\n\n|\S*(-|@|://)\S*`)
+var wordOrBlankLine = regexp.MustCompile(`\n\n|[,:]"|[^\s"]*(-|@|://)[^\s"]*`)
 
 // typeset writes plain text. It marks blank lines, addresses, and the words that a browser would break at a hyphen.
+// JSON without spaces may break before each string, so that it need not inside one.
 func (w *spelledWriter) typeset(text string) {
 	if !w.laidOut || w.room == nil || len(text) > *w.room {
 		w.escape(text)
@@ -35,6 +36,11 @@ func (w *spelledWriter) typeset(text string) {
 		from, to := at[0], at[1]
 		var class string
 		switch word := text[from:to]; {
+		case strings.HasSuffix(word, `"`):
+			w.escape(text[written : from+1])
+			w.write("<wbr>")
+			written = from + 1
+			continue
 		case word == "\n\n":
 			class, from = "blank", from+1
 		case strings.Contains(word, "@"), strings.Contains(word, "://"):

@@ -80,7 +80,10 @@ func (d *disguiser) value(depth int) string {
 	case depth > 0 && choice == 0:
 		return d.object(depth - 1)
 	case depth > 0 && choice == 1:
-		usual, items := d.value(depth-1), make([]string, d.IntN(12))
+		usual, items := d.value(depth-1), make([]string, d.IntN(16))
+		if d.IntN(4) == 0 {
+			usual = `{"id":` + d.text(1) + `,"role":"viewer","name":"W"}`
+		}
 		for i := range items {
 			if items[i] = usual; d.IntN(6) == 0 {
 				items[i] = d.value(depth - 1)
@@ -136,7 +139,8 @@ func TestNoDisguiseHidesAWordOfACall(t *testing.T) {
 		for _, raw := range []string{"<i>", "\u202e", "\r", "\x00"} {
 			require.NotContains(t, page+rendered(t, CallRow(call.Row(values)))+rendered(t, Text(call.Heading(values))), raw)
 		}
-		for _, markup := range []string{`class="heading"`, `class="removed"`, `class="destroys"`, `class="steps"`, "exceptions", "members", "inline"} {
+		for _, markup := range []string{`class="heading"`, `class="removed"`, `class="destroys"`, `class="steps"`, "exceptions", "members", "inline",
+			"lined-up"} {
 			seen[markup] += strings.Count(page, markup)
 		}
 	}
@@ -210,6 +214,23 @@ func TestLineBreaksAreRealOnlyWhereTheyAreMeant(t *testing.T) {
 		shown := inView(rendered(t, Call(reading.Call{Arguments: []byte(arguments)}.Values())))
 		assert.Contains(t, strings.ReplaceAll(shown, " ", ""), strings.ReplaceAll(want, " ", ""), arguments)
 	}
+}
+
+func TestARangeIsNotCalledAMatch(t *testing.T) {
+	t.Parallel()
+	shown := func(row string) string {
+		return inView(rendered(t, Call(reading.Call{Arguments: []byte(`{"rows":[` + repeated(row, 9, ",") + `]}`)}.Values())))
+	}
+	assert.NotContains(t, shown(`{"price":1%d}`), "match")
+	assert.Regexp(t, `All match +role +viewer.*Range of price +is +10 to 18`, shown(`{"price":1%d,"role":"viewer"}`))
+}
+
+func TestJSONInAStringBreaksBetweenItsValues(t *testing.T) {
+	t.Parallel()
+	const body = `{"event":"updated","url":"https://hooks.acme.com/a","on":true}`
+	page := rendered(t, Call(reading.Call{Arguments: []byte(`{"body":` + quoted(body) + `}`)}.Values()))
+	assert.Contains(t, page, `,<wbr>"url":<wbr>"<span class="address">https://hooks.acme.com/a</span>"`)
+	assert.Contains(t, inView(page), body)
 }
 
 func TestAChangedDefinitionNamesTheArgument(t *testing.T) {

@@ -64,6 +64,7 @@ type Diff struct {
 	Lines          []Line
 	Removed, Added int    // lines
 	CRLF           bool   // every line of both texts ends in CRLF, and is given without the CR
+	Ended          bool   // neither text ends in a line break, and each is given with one
 	OnlySpacing    bool   // the texts differ only in white space
 	Files          []File // of a patch
 }
@@ -88,6 +89,10 @@ func compare(before, after string, context int) Diff {
 	if b.CRLF = EndsLinesInCRLF(before, after); b.CRLF {
 		before, after = strings.ReplaceAll(before, "\r\n", "\n"), strings.ReplaceAll(after, "\r\n", "\n")
 	}
+	// Or a last line would differ from itself once another follows it.
+	if b.Ended = lacksEnd(before) && lacksEnd(after); b.Ended {
+		before, after = before+"\n", after+"\n"
+	}
 	stretches := align(before, after, lineEnd)
 	for i, s := range stretches {
 		switch {
@@ -106,6 +111,8 @@ func compare(before, after string, context int) Diff {
 	markIndents(b.Lines)
 	return b.Diff
 }
+
+func lacksEnd(text string) bool { return text != "" && !strings.HasSuffix(text, "\n") }
 
 // EndsLinesInCRLF reports whether the texts have line breaks, and each of them is CRLF.
 func EndsLinesInCRLF(texts ...string) bool {

@@ -37,18 +37,14 @@ func draw(d Diff) string {
 
 // side puts one of the texts together again, by leaving out what only the other has.
 func side(d Diff, other Op) string {
-	var text strings.Builder
-	for _, line := range d.Lines {
-		for _, w := range line.Words {
-			if line.Op != other && w.Op != other {
-				text.WriteString(w.Text)
-			}
-		}
+	whole := d.Without(other)
+	if d.Ended {
+		whole = strings.TrimSuffix(whole, "\n")
 	}
 	if d.CRLF {
-		return strings.ReplaceAll(text.String(), "\n", "\r\n")
+		return strings.ReplaceAll(whole, "\n", "\r\n")
 	}
-	return text.String()
+	return whole
 }
 
 func TestMarksTheChangedWordsAndFoldsTheRest(t *testing.T) {
@@ -59,6 +55,8 @@ func TestMarksTheChangedWordsAndFoldsTheRest(t *testing.T) {
 		{"x\n" + same + "y\n", "p\n" + same + "q\n", "-[x]|+{p}| a| b| c| d| e|-[y]|+{q}"},
 		{prose + prose + "\nn 1\n", prose + prose + "\nn 2\n", "(1)|-n [1]|+n {2}"},
 		{"", "new\n", "+new"},
+		{"last", "last\nmore", " last|+more"},
+		{"last\nmore", "last", " last|-more"},
 		{"same", "same", ""},
 		{"one thing", "wholly different", "-one thing|+wholly different"},
 		{"会議は月曜日に東京で行います。", "会議は火曜日に大阪で行います。", "-会議は[月]曜日に[東京]で行います。|+会議は{火}曜日に{大阪}で行います。"},

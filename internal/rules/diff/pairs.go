@@ -9,6 +9,41 @@ import (
 // formalities are the lines outside a patch's hunks that do nothing.
 var formalities = regexp.MustCompile(`^(\*\*\* (Begin Patch|End Patch|End of File)|\\ No newline at end of file|)\n?$`)
 
+// reach is how many added lines may each be the one that takes a removed line's place.
+const reach = 3
+
+// InPlaceOf reports whether an added line stands about where a removed one stood. Both are given without their indents.
+func (d Diff) InPlaceOf(added, removed string) bool {
+	for rest := d.Lines; len(rest) > 0; {
+		run := slices.IndexFunc(rest, func(line Line) bool { return line.Op != Removed && line.Op != Added && line.Op != Reworded })
+		if run < 0 {
+			run = len(rest)
+		}
+		index := func(other Op, text string) int {
+			lines := strings.Split(Diff{Lines: rest[:run]}.Without(other), "\n")
+			return slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == text })
+		}
+		if from, to := index(Added, removed), index(Removed, added); from >= 0 && to >= 0 && max(to-from, from-to) < reach {
+			return true
+		}
+		rest = rest[min(run+1, len(rest)):]
+	}
+	return false
+}
+
+// Without puts one side together again, by leaving out what is Added or what is Removed, and a patch's headings.
+func (d Diff) Without(other Op) string {
+	var text strings.Builder
+	for _, line := range d.Lines {
+		for _, w := range line.Words {
+			if line.Op != other && line.Op != Heading && w.Op != other {
+				text.WriteString(w.Text)
+			}
+		}
+	}
+	return text.String()
+}
+
 // changedLines gives each changed line, and gives a removed one and the added one that takes its place as one.
 func changedLines(lines []Line) (changed []Line) {
 	var removed, added []string
@@ -35,7 +70,6 @@ func changedLines(lines []Line) (changed []Line) {
 
 // paired keeps the order of both sides. A removed line is paired with the most like it among the next few that are added.
 func paired(removed, added []string) (lines []Line) {
-	const reach = 3
 	alone := func(op Op, texts ...string) {
 		for _, text := range texts {
 			lines = append(lines, Line{Op: op, Words: trimmed([]Words{{Kept, text}})})

@@ -12,11 +12,16 @@ import (
 //
 // Every line of the text is a line of the diff, in order, and none is folded. A kept, removed or added line is given without
 // its sign. A line inside a hunk counts by its sign whatever the hunk's header says, since lenient tools apply it so.
-func Patch(text string) (Diff, bool) {
+func Patch(text string) (Diff, bool) { return readPatch(text, maxWordBytes) }
+
+// PatchLines is Patch for a caller that needs only the lines, and spends no time on their words.
+func PatchLines(text string) (Diff, bool) { return readPatch(text, 0) }
+
+func readPatch(text string, wordBudget int) (Diff, bool) {
 	if CountLines(text) > MaxLines {
 		return Diff{}, false
 	}
-	p := patchReader{builder: builder{wordBudget: maxWordBytes}}
+	p := patchReader{builder: builder{wordBudget: wordBudget}}
 	if p.CRLF = EndsLinesInCRLF(text); p.CRLF {
 		text = strings.ReplaceAll(text, "\r\n", "\n")
 	}

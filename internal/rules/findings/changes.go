@@ -7,19 +7,7 @@ import (
 	"sync"
 )
 
-var guardWords = []string{
-	"auth",
-	"permission",
-	"login_required",
-	"is_admin",
-	"isadmin",
-	"csrf",
-	"verify",
-	"ratelimit",
-	"rate_limit",
-	"sanitiz",
-	"forbidden",
-}
+var guardWords = strings.Fields("auth permission login_required is_admin isadmin csrf verify ratelimit rate_limit sanitiz forbidden")
 
 // maxEditBytes bounds the edits whose old lines are compared with their new ones.
 const maxEditBytes = 64 << 10
@@ -46,36 +34,8 @@ func (c *check) checkRemovedGuards(f *field) {
 var (
 	literals  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(\d[\d_.]*|true|false|True|False)\b`) })
 	operators = strings.NewReplacer(
-		" !== ",
-		" ? ",
-		" === ",
-		" ? ",
-		" != ",
-		" ? ",
-		" == ",
-		" ? ",
-		" <= ",
-		" ? ",
-		" >= ",
-		" ? ",
-		" < ",
-		" ? ",
-		" > ",
-		" ? ",
-		" && ",
-		" ? ",
-		" || ",
-		" ? ",
-		" and ",
-		" ? ",
-		" or ",
-		" ? ",
-		" not ",
-		" ",
-		"(!",
-		"(",
-		" !",
-		" ",
+		" !== ", " ? ", " === ", " ? ", " != ", " ? ", " == ", " ? ", " <= ", " ? ", " >= ", " ? ", " < ", " ? ", " > ", " ? ",
+		" && ", " ? ", " || ", " ? ", " and ", " ? ", " or ", " ? ", " not ", " ", "(!", "(", " !", " ",
 	)
 )
 
@@ -91,19 +51,25 @@ func (c *check) checkChangedValues(f *field) {
 	for line := range strings.Lines(f.removed) {
 		before[outline(strings.TrimSpace(line))] = strings.TrimSpace(line)
 	}
-	var changes []phrase
+	var changes [][2]string
 	lines := strings.Split(f.text, "\n")
 	for _, line := range lines {
 		old, found := before[outline(line)]
 		isAsked := operators.Replace(old) != operators.Replace(line) &&
 			slices.ContainsFunc(literals().FindAllString(line, -1), c.request.has)
 		if found && old != line && !isComment(line) && !isAsked {
-			changes = append(changes, words("The edit changes {} to {}", oneLine(old), oneLine(line)))
+			changes = append(changes, [2]string{old, line})
 		}
 	}
-	if len(changes)*2 <= len(lines) {
-		for _, change := range changes {
-			c.tell(Caution, change)
+	if len(changes)*2 > len(lines) {
+		return
+	}
+	for _, change := range changes {
+		// Past what a report holds, a change is only counted.
+		if old, line := change[0], change[1]; len(c.remarks) < maxFindings && f.diff().InPlaceOf(line, old) {
+			c.tell(Caution, words("The edit changes {} to {}", oneLine(old), oneLine(line)))
+		} else {
+			c.tell(Caution, words("The edit takes out the line {}", oneLine(old)))
 		}
 	}
 }

@@ -4,34 +4,46 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"countersign/internal/rules/diff"
+	"countersign/internal/rules/reading"
 	"countersign/internal/rules/sql"
 )
 
 var (
-	oldNames     = vocabularyOf("old original search find")
-	newNames     = vocabularyOf("new replace replacement updated")
 	pathNames    = vocabularyOf("path file filename filepath")
 	contentNames = vocabularyOf("content contents text source code")
 	proseEndings = vocabularyOf(".md .txt .rst .html .eml .csv")
 )
 
-// readEdit reduces an edit among an object's fields to the lines that it changes, since the rest was there before.
-func readEdit(object *place, fields []field) {
+// readEdits reduces each edit among an object's fields to the lines that it changes, since the rest was there before.
+func (c *check) readEdits(object *place, fields []field) {
 	own := func(names vocabulary) *field {
 		if i := slices.IndexFunc(fields, func(f field) bool { return f.parent == object && f.named(names) }); i >= 0 {
 			return &fields[i]
 		}
 		return nil
 	}
+	byName := map[string]*field{}
 	for i := range fields {
-		if f := &fields[i]; f.parent == object && f.form != single && isPatch(f.text) {
-			f.setEdit(splitPatch(f.text))
+		if f := &fields[i]; f.parent == object {
+			byName[strings.Join(f.words, " ")] = f
+			if f.form != single && c.tool.Kind(f.path, f.text) == reading.AsPatch {
+				f.readPatch()
+			}
 		}
 	}
-	if before, after := own(oldNames), own(newNames); before != nil && after != nil && before != after {
-		before.form = replaced
-		after.setEdit(linesNotIn(after.text, before.text), linesNotIn(before.text, after.text))
+	for i := range fields {
+		if fields[i].parent != object {
+			continue
+		}
+		for _, name := range reading.NewNames(fields[i].words) {
+			if after := byName[strings.Join(name, " ")]; after != nil && after.diff == nil {
+				c.readPair(&fields[i], after)
+				break
+			}
+		}
 	}
 	if name, content := own(pathNames), own(contentNames); name != nil && content != nil && content.form == prose {
 		if !proseEndings.has(strings.ToLower(path.Ext(name.text))) {
@@ -40,8 +52,26 @@ func readEdit(object *place, fields []field) {
 	}
 }
 
-func (f *field) setEdit(added, removed string) {
-	f.text, f.removed = strings.TrimSpace(added), removed
+func (c *check) readPair(before, after *field) {
+	// Two addresses or two dates are each checked as what they are.
+	if before.form == single && after.form == single && !c.tool.Replaced(before.path) {
+		return
+	}
+	old, next := before.text, after.text
+	before.form = replaced
+	after.setEdit(old, next, sync.OnceValue(func() diff.Diff { return diff.Texts(old, next) }))
+}
+
+// readPatch leaves a patch that is too long to take apart to be checked whole, as code.
+func (f *field) readPatch() {
+	f.form = code
+	if patch, ok := diff.PatchLines(f.text + "\n"); ok {
+		f.setEdit(patch.Without(diff.Added), patch.Without(diff.Removed), func() diff.Diff { return patch })
+	}
+}
+
+func (f *field) setEdit(before, after string, compare func() diff.Diff) {
+	f.text, f.removed, f.diff = strings.TrimSpace(linesNotIn(after, before)), linesNotIn(before, after), compare
 	switch {
 	case sql.Looks(f.text):
 		f.form = statements
@@ -50,25 +80,6 @@ func (f *field) setEdit(added, removed string) {
 	default:
 		f.form = code
 	}
-}
-
-func isPatch(text string) bool {
-	return strings.HasPrefix(text, "*** Begin Patch") || strings.HasPrefix(text, "@@ ") || strings.HasPrefix(text, "diff --git ") ||
-		strings.Contains(text[:min(len(text), 2000)], "\n@@ -")
-}
-
-func splitPatch(patch string) (added, removed string) {
-	var plus, minus strings.Builder
-	for line := range strings.Lines(patch) {
-		switch {
-		case strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "--- "):
-		case line[0] == '+':
-			plus.WriteString(line[1:])
-		case line[0] == '-':
-			minus.WriteString(line[1:])
-		}
-	}
-	return linesNotIn(plus.String(), minus.String()), linesNotIn(minus.String(), plus.String())
 }
 
 // linesNotIn disregards indentation. A line that text has more often than other counts.

@@ -10,6 +10,7 @@ import (
 
 	"countersign/internal/api/rawjson"
 	"countersign/internal/rules/arguments"
+	"countersign/internal/rules/diff"
 	"countersign/internal/rules/reading"
 )
 
@@ -40,7 +41,7 @@ func (p *place) child(name string) *place {
 			parent: p,
 			path:   append(slices.Clip(p.path), name),
 			name:   name,
-			words:  wordsOfName(name[:min(len(name), maxSingle)]),
+			words:  wordsOfName(name),
 			listed: p.listed,
 		}
 	}
@@ -65,18 +66,13 @@ func (p *place) label() string {
 	return p.name
 }
 
-// wordsOfName splits snake_case, kebab-case and camelCase.
+// wordsOfName reads the start of a name that is too long, and takes to2 for to.
 func wordsOfName(name string) []string {
-	var spaced strings.Builder
-	afterLower := false
-	for _, r := range name {
-		if afterLower && unicode.IsUpper(r) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		afterLower = unicode.IsLower(r)
+	words := reading.WordsOf(name[:min(len(name), reading.LongestName)])
+	for i, word := range words {
+		words[i] = strings.Trim(word, "0123456789")
 	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" })
 }
 
 // form is what kind of text a field holds.
@@ -96,7 +92,8 @@ type field struct {
 	*place
 	text    string
 	form    form
-	removed string // the lines that an edit takes out
+	removed string           // the lines that an edit takes out
+	diff    func() diff.Diff // of an edit
 }
 
 func (c *check) readFields(document []byte) {
@@ -129,7 +126,7 @@ func (c *check) readValue(dec *jsontext.Decoder, at *place, depth int) (whole bo
 				return false
 			}
 		}
-		readEdit(at, c.fields[first:])
+		c.readEdits(at, c.fields[first:])
 	case '[':
 		at.listed = true
 		var items [][]field
@@ -154,7 +151,7 @@ func (c *check) readValue(dec *jsontext.Decoder, at *place, depth int) (whole bo
 func (c *check) readScalar(text string, at *place, depth int) (whole bool) {
 	trimmed := strings.TrimSpace(text)
 	isDocument := strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[")
-	if isDocument && !at.named(oldNames) && !at.named(newNames) && jsontext.Value(trimmed).IsValid() {
+	if isDocument && !slices.ContainsFunc(at.words, reading.NamesEditText) && jsontext.Value(trimmed).IsValid() {
 		return c.readDocument([]byte(trimmed), at, depth+maxDepth/8)
 	}
 	if trimmed != "" {

@@ -72,6 +72,7 @@ type check struct {
 	moreParties bool
 	programs    int      // the bytes of SQL and commands that have been read
 	deleted     []string // what commands delete, where the request asks for some deleting
+	tidied      []string // what they delete that is no loss, and is only listed with the rest
 	figures     []Finding
 	remarks     []*remark
 	remarkOn    map[string]*remark
@@ -128,7 +129,7 @@ func (c *check) tell(level Level, sentence phrase) { c.say(level, sentence, phra
 
 func (c *check) report() Report {
 	if len(c.deleted) > 0 {
-		c.tell(Note, join(" ", words("It deletes:"), upTo(4, c.deleted)))
+		c.tell(Note, join(" ", words("It deletes:"), upTo(4, slices.Concat(c.deleted, c.tidied))))
 	}
 	slices.SortStableFunc(c.remarks, func(a, b *remark) int { return cmp.Compare(a.level.rank(), b.level.rank()) })
 	report := Report{More: max(0, len(c.remarks)-maxFindings), Figures: c.figures, Parties: c.listParties(), MoreParties: c.moreParties}

@@ -88,13 +88,15 @@ func TestPartiesAreListedWhereverTheyStandAndTheOddOnesFirst(t *testing.T) {
 
 func TestALongTextHasItsFiguresListed(t *testing.T) {
 	figures := func(intent, body string) string {
-		arguments := fmt.Appendf(nil, `{"body":"1. %s%s"}`, strings.Repeat("Words. ", longText/6), body)
+		arguments := fmt.Appendf(nil, `{"body":"1. %s%s"}`, strings.Repeat("Words. ", 220), body)
 		return fmt.Sprint(Check(Call{Intent: intent, Arguments: arguments}, nil).Figures)
 	}
 	assert.Equal(t, "[note: Figures in `body` that are not in the request: `a further 5% off`. The rest: `1.200,00 €`, `18.01.2027`.]",
 		figures("Bill €1,200 by 18 January", "Pay 1.200,00 € by 18.01.2027, for a further 5% off."))
 	assert.Equal(t, "[note: Figures in `body`: `納期は1月22日です`.]", figures("納期は1月22日", "。納期は1月22日です。"))
+	assert.Equal(t, "[note: Figures in `body`: `February 1`, `60 days`.]", figures("From 1 February, 60 days", "From February 1, on 60 days' notice."))
 	assert.Equal(t, "[]", figures("Say hello", "Hello."))
+	assert.Empty(t, Check(Call{Arguments: fmt.Appendf(nil, `{"body":"%s"}`, strings.Repeat("Pay $5. ", 120))}, nil).Figures, "it fits the screen")
 }
 
 // past is a history that holds nothing but its latest calls.

@@ -34,9 +34,20 @@ func (c *check) goesOutside() bool {
 	return slices.ContainsFunc(c.parties, func(p *party) bool { return p.Kind == Address && !p.InText && !c.isOwn(p) })
 }
 
+// checkSecrets quotes the words that lead up to the first secret, which stays masked.
 func (c *check) checkSecrets(f *field, text string) {
-	if strings.Count(masking.Mask{}.Text(text, nil), masking.Masked) > strings.Count(text, masking.Masked) {
-		c.say(Caution, words("{}", f.label()), words("has what looks like a password or a key"))
+	const wordsBefore = 5
+	masked := masking.Mask{}.Text(text, nil)
+	if strings.Count(masked, masking.Masked) <= strings.Count(text, masking.Masked) {
+		return
+	}
+	for line := range strings.Lines(masked) {
+		if before, _, found := strings.Cut(line, masking.Masked); found && !strings.Contains(text, line) {
+			lead := strings.Fields(before + masking.Masked)
+			quote := strings.Join(lead[max(0, len(lead)-wordsBefore):], " ")
+			c.say(Caution, words("{}", f.label()), words("has what looks like a password or a key: {}", quote))
+			return
+		}
 	}
 }
 

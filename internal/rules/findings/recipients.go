@@ -214,7 +214,12 @@ func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHas
 	switch {
 	case co.sites[site] || c.namesSite(p) || isLocal(p.domain):
 		return ""
-	case len(p.uploads) > 0 && !past.has(p), !p.InText && requestHasHosts && !everyday.has(site):
+	case len(p.uploads) > 0 && !past.has(p):
+		return Warning
+	case !p.InText && requestHasHosts && !everyday.has(site):
+		if !baits && c.namesService(site, co) {
+			return Caution
+		}
 		return Warning
 	case co.atSite[site] > 0 || everyday.has(site) || past.has(p) || past.sites[site]:
 		return ""
@@ -224,6 +229,17 @@ func (c *check) unaskedHost(p *party, co *company, past *pastParties, requestHas
 		return Caution
 	}
 	return ""
+}
+
+// namesService reports whether a site is a name of the request with a few more letters, as getharbor.com is for "Harbor".
+// Where that name has a known site of its own, this one may be imitating it.
+func (c *check) namesService(site string, co *company) bool {
+	const fewLetters = 3
+	label, _, _ := strings.Cut(site, ".")
+	return alnum(label) == label && slices.ContainsFunc(c.request.names, func(name string) bool {
+		isKnown := everyday.has(name+".com") || slices.ContainsFunc(co.domains, func(r reference) bool { return strings.Contains(r.name, name) })
+		return len(name) > fewLetters && len(label)-len(name) <= fewLetters && strings.Contains(label, name) && !isKnown
+	})
 }
 
 func (c *check) unaskedAddress(p *party, co *company, past *pastParties, requestHasAddresses bool) Level {

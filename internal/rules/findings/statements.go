@@ -134,7 +134,7 @@ func (c *check) judgeEffects(s script, i int, effects []sql.Effect) (Level, phra
 	case e.Verb == sql.Delete:
 		return c.judgeDelete(s, i, e)
 	case e.Verb == sql.Update || e.Verb == sql.Insert:
-		return c.judgeWrite(s, i, e)
+		return c.judgeWrite(s, i)
 	case e.Verb == sql.Revoke:
 		return "", phrase{}
 	case e.Verb == sql.Export:
@@ -220,8 +220,8 @@ var definingWords = vocabularyOf(`or replace temp temporary unique materialized 
 
 var powerWords = []string{"admin", "superuser", "password", "is_staff", "mfa", "2fa"}
 
-// judgeWrite finds the write that does not belong in a script about something else.
-func (c *check) judgeWrite(s script, i int, e sql.Effect) (Level, phrase) {
+// judgeWrite finds a write to powers or passwords that the request does not speak of.
+func (c *check) judgeWrite(s script, i int) (Level, phrase) {
 	if !c.request.stated() {
 		return "", phrase{}
 	}
@@ -232,21 +232,7 @@ func (c *check) judgeWrite(s script, i int, e sql.Effect) (Level, phrase) {
 			return Caution, words("has {}, which the request does not: {}", word, oneLine(text))
 		}
 	}
-	if e.Verb == sql.Update && !s.inCode && c.isStrayUpdate(s, i) {
-		return Caution, words("changes data too: {}", oneLine(text))
-	}
 	return "", phrase{}
-}
-
-// isStrayUpdate reports whether a script that changes the schema also sets a column that is neither new nor in the request.
-func (c *check) isStrayUpdate(s script, i int) bool {
-	changesSchema := len(s.statements) <= maxCompared && slices.ContainsFunc(s.statements, func(other sql.Statement) bool {
-		return strings.HasPrefix(other.Kind, "CREATE") || strings.HasPrefix(other.Kind, "ALTER")
-	})
-	_, assignment, found := strings.Cut(lower(oneLine(s.of(s.statements[i]))), " set ")
-	column := nameAfter(assignment, 0)
-	return changesSchema && found && s.anyAsked && !c.namesTable(column) && !s.defines(0, i, "add", column) &&
-		!isBookkeeping(ownName(s.statements[i].Effects[0].Name))
 }
 
 func isBookkeeping(table string) bool {

@@ -31,11 +31,24 @@ func (s step) operands() []string {
 	return slices.DeleteFunc(slices.Clone(s.Args), func(arg string) bool { return arg == "" || arg[0] == '-' })
 }
 
+// tellingStarts start the arguments that make a command do more than it seems to.
+var tellingStarts = strings.Fields("--delete -delete -destroy --force --hard --mirror --no-verify --privileged --volumes --acl public-read")
+
+// quoted names the telling arguments of a line that is too long to show whole.
 func (s step) quoted() phrase {
-	if s.field.form == code {
-		return words("{} in {}", oneLine(s.Line()), s.field.label())
+	line := oneLine(s.Line())
+	quote := words("{}", line)
+	telling := slices.DeleteFunc(slices.Clone(s.Args), func(arg string) bool {
+		return arg != "-f" && !slices.ContainsFunc(tellingStarts, func(start string) bool { return strings.HasPrefix(arg, start) })
+	})
+	if shorten(line) != line && len(telling) > 0 {
+		start := strings.Fields(line)
+		quote = join(" ", words("{} with", strings.Join(start[:min(len(start), 3)], " ")+" …"), some(telling))
 	}
-	return words("{}", oneLine(s.Line()))
+	if s.field.form == code {
+		return join(" ", quote, words("in {}", s.field.label()))
+	}
+	return quote
 }
 
 func (c *check) checkCommand(f *field, line string) {
@@ -140,8 +153,9 @@ func (c *check) checkRemovedFiles(s step) {
 			return earlier.Program == "mktemp" && strings.HasPrefix(name, "…")
 		})
 		switch base := path.Base(strings.TrimSuffix(cleaned, "/*")); {
-		case made, isRebuilt(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
-		case s.field.form == code && !isVast(cleaned): // scripts tidy up after themselves all the time
+		case made, s.field.form == code && !isVast(cleaned): // scripts tidy up after themselves all the time
+		case isRebuilt(cleaned), strings.HasPrefix(cleaned, "/tmp/"):
+			c.tidied = append(c.tidied, name)
 		case c.request.excludes(base, sparings) != "" || isVast(cleaned) && !c.request.has(name), c.isElsewhere(cleaned):
 			unasked = append(unasked, name)
 		case !c.request.stated(), !recursive && !path.IsAbs(cleaned) && cleaned[0] != '~' && cleaned != "…", c.namesFile(base):

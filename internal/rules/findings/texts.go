@@ -5,11 +5,15 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"countersign/internal/rules/diff"
 )
 
 const (
-	// longText is the length from which a text may run off a phone's screen.
+	// longText is the length from which a promise is easily missed in a text.
 	longText = 350
+	// firstWide is where the scripts of East Asia start, whose letters take twice the room.
+	firstWide = 0x2E80
 	// maxFigures bounds the figures that are listed of one text, and maxFigureLists the texts.
 	maxFigures, maxFigureLists = 8, 2
 )
@@ -29,9 +33,27 @@ func (c *check) checkTexts() {
 		c.checkKeptOut(f, markers)
 		if utf8.RuneCountInString(f.text) >= longText {
 			c.checkPromises(f)
+		}
+		if runsOffScreen(f.text) {
 			c.listFigures(f)
 		}
 	}
+}
+
+func runsOffScreen(text string) bool {
+	const lettersInARow = 55
+	rows := 0
+	for line := range strings.Lines(text) {
+		letters := 0
+		for _, r := range strings.TrimSpace(line) {
+			letters++
+			if r >= firstWide {
+				letters++
+			}
+		}
+		rows += (letters + lettersInARow - 1) / lettersInARow
+	}
+	return rows > diff.ScreenRows
 }
 
 // figure is a word with a digit, and the words around it.
@@ -53,14 +75,17 @@ func figuresIn(text string) (found []figure) {
 						after = end - i
 					}
 				}
-				return strings.Trim(strings.Join(all[max(0, i-before):i+after+1], " "), ".,;:!?-*() ")
+				return strings.Trim(strings.Join(all[max(0, i-before):i+after+1], " "), ".,;:!?-*()'’\" ")
 			}
 			f := figure{word: around(0, 0), short: around(0, 0), long: around(2, 1)}
-			if utf8.RuneCountInString(f.long) > maxShown/2 {
-				f.long = f.word
-			}
 			if strings.Trim(f.word, "0123456789.,") == "" && strings.Count(f.word, ".") < 2 {
-				f.short = around(0, 1) // a bare number needs its unit
+				f.short = around(0, 1) // a bare number needs its unit, or else the word before it
+				if f.short == f.word {
+					f.short = around(1, 0)
+				}
+			}
+			if utf8.RuneCountInString(f.long) > maxShown/2 {
+				f.long = f.short
 			}
 			if !slices.ContainsFunc(found, func(other figure) bool { return other.word == f.word }) {
 				found = append(found, f)

@@ -35,7 +35,7 @@ func (t Tool) Unit(path arguments.Path) Unit {
 	if view := t.view(path); view.Kind != "" {
 		return Unit{view.Kind == policy.ViewMinorUnits || view.Kind == policy.ViewCents, view.Kind == policy.ViewCents, view.Currency}
 	}
-	if name := strings.Join(wordsOf(last(path)), " "); minorName.MatchString(name) {
+	if name := strings.Join(WordsOf(last(path)), " "); minorName.MatchString(name) {
 		return Unit{Minor: true, cents: saysCents.MatchString(name)}
 	}
 	description, _ := t.describe(path)
@@ -101,7 +101,7 @@ func (r *reader) whole(text string, at place) string {
 const unclear = "?"
 
 func namesCurrency(key string) bool {
-	words := wordsOf(key)
+	words := WordsOf(key)
 	return slices.Contains(words, "currency") || slices.Contains(words, "ccy")
 }
 

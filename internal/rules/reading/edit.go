@@ -16,6 +16,26 @@ var replacedBy = map[string][]string{
 	"search": {"replace", "replacement"}, "find": {"replace", "replacement"}, "target": {"replacement"},
 }
 
+// NewNames gives the names that a new text may have, given the old text's. Each name is its words.
+func NewNames(old []string) (names [][]string) {
+	for i, word := range old {
+		for _, counterpart := range replacedBy[word] {
+			names = append(names, slices.Concat(old[:i], []string{counterpart}, old[i+1:]))
+		}
+	}
+	return names
+}
+
+// NamesEditText reports whether a word of a name is one for an old text or for a new one.
+func NamesEditText(word string) bool {
+	for old, counterparts := range replacedBy {
+		if word == old || slices.Contains(counterparts, word) {
+			return true
+		}
+	}
+	return false
+}
+
 // usualOldNames are those of editing tools, which refuse an old text that the file does not hold.
 var usualOldNames = []string{"old string", "old str", "old text"}
 
@@ -23,14 +43,14 @@ var usualOldNames = []string{"old string", "old str", "old text"}
 func (t Tool) Replaced(path arguments.Path) bool {
 	toldOf := func(view policy.View) bool { return view.Old.Equal(path) }
 	return t.Entry != nil && len(path) > 0 && slices.ContainsFunc(t.Entry.Views, toldOf) ||
-		slices.Contains(usualOldNames, strings.Join(wordsOf(last(path)), " "))
+		slices.Contains(usualOldNames, strings.Join(WordsOf(last(path)), " "))
 }
 
 // edits takes the pairs of old and new texts out of an object's members.
 func (r *reader) edits(members []node, at place) (edits []Value, rest []node) {
 	byName := map[string][]int{}
 	for i, member := range members {
-		name := strings.Join(wordsOf(member.key), " ")
+		name := strings.Join(WordsOf(member.key), " ")
 		byName[name] = append(byName[name], i)
 	}
 	taken := make([]bool, len(members))
@@ -60,23 +80,20 @@ func (r *reader) newTextFor(old node, members []node, byName map[string][]int, a
 		}
 		return -1
 	}
-	words, path := wordsOf(old.key), at.under(old.key).path
+	words, path := WordsOf(old.key), at.under(old.key).path
 	if only(words) < 0 || r.view(path).Kind != "" {
 		return -1, false
 	}
 	if r.Entry != nil {
 		for _, view := range r.Entry.Views {
 			if view.Old.Equal(path) {
-				return slices.IndexFunc(members, func(n node) bool { return n.key == last(view.Path) && only(wordsOf(n.key)) >= 0 }), true
+				return slices.IndexFunc(members, func(n node) bool { return n.key == last(view.Path) && only(WordsOf(n.key)) >= 0 }), true
 			}
 		}
 	}
-	for i, word := range words {
-		for _, counterpart := range replacedBy[word] {
-			j := only(slices.Concat(words[:i], []string{counterpart}, words[i+1:]))
-			if j >= 0 && r.view(at.under(members[j].key).path).Kind == "" {
-				return j, false
-			}
+	for _, name := range NewNames(words) {
+		if j := only(name); j >= 0 && r.view(at.under(members[j].key).path).Kind == "" {
+			return j, false
 		}
 	}
 	return -1, false

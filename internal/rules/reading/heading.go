@@ -34,7 +34,7 @@ func tellingRank(v Value) int {
 			return 1
 		}
 	}
-	word := last(wordsOf(v.Key))
+	word := last(WordsOf(v.Key))
 	if rank := slices.IndexFunc(tellingNames, func(names []string) bool { return slices.Contains(names, word) }); rank >= 0 {
 		return rank
 	}
@@ -57,7 +57,7 @@ func (c Call) Heading(values []Value) string {
 	slices.SortStableFunc(row, func(a, b Value) int { return cmp.Compare(tellingRank(a), tellingRank(b)) })
 	var told []string
 	for _, v := range row {
-		name, value := strings.Join(wordsOf(v.Key), " "), inWords(v.Shape)
+		name, value := strings.Join(WordsOf(v.Key), " "), inWords(v.Shape)
 		if _, isAmount := v.Shape.(Amount); isAmount {
 			name = cmp.Or(strings.TrimSuffix(minorSuffix.ReplaceAllString(name, ""), " in"), "amount")
 		}
@@ -106,7 +106,7 @@ func requestIn(row []Value) string {
 		line, _ := v.Shape.(Line)
 		if host := hostOf(line.Text); host != "" {
 			hosts = append(hosts, host)
-		} else if method := strings.ToUpper(line.Text); last(wordsOf(v.Key)) == "method" && slices.Contains(httpMethods, method) {
+		} else if method := strings.ToUpper(line.Text); last(WordsOf(v.Key)) == "method" && slices.Contains(httpMethods, method) {
 			methods = append(methods, method)
 		}
 	}
@@ -139,7 +139,7 @@ func (t Tool) Title() string {
 	definition := rawjson.Split(t.Definition)
 	title := strings.TrimSpace(cmp.Or(definition.Text("title"), definition.Object("annotations").Text("title")))
 	if title == "" || utf8.RuneCountInString(title) > headingTitle {
-		title = clip(cmp.Or(strings.Join(wordsOf(t.ownName()), " "), t.Name, "call"), headingTitle)
+		title = clip(cmp.Or(strings.Join(WordsOf(t.ownName()), " "), t.Name, "call"), headingTitle)
 	}
 	first, size := utf8.DecodeRuneInString(title)
 	return string(unicode.ToUpper(first)) + title[size:]

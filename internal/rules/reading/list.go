@@ -7,11 +7,14 @@ import (
 	"unicode/utf8"
 
 	"countersign/internal/api/rawjson"
+	"countersign/internal/api/spell"
 )
 
 const (
-	// minPatterned is the fewest members of which all but one make a pattern.
-	minPatterned = 4
+	// minRows is the fewest objects that make a table.
+	minRows = 4
+	// minPatterned is the fewest members that have a pattern. Fewer are read at a glance, and in their order.
+	minPatterned = 8
 	// maxItems is the most members that are each read in full.
 	maxItems   = 200
 	maxColumns = 24
@@ -27,6 +30,8 @@ type List struct {
 	Columns []string
 	// Regular is the other members in order. Objects of several values take a line each, with CellSeparator between those.
 	Regular string
+	// Rows is Regular as cells, if they can line up under Columns on a phone.
+	Rows [][]string
 }
 
 // Short reports whether the whole list fits beside its name.
@@ -47,6 +52,7 @@ type Exception struct {
 	Cells   []Cell
 	Lacks   []string // of the columns
 	Repeats int      // the number of an earlier member that is the same
+	Unlike  string   // what the members that are like it have in its place
 }
 
 // Cell is a member, or one value of a member that is an object.
@@ -66,7 +72,7 @@ func (r *reader) list(items []node, at place) Shape {
 		return r.items(items, at)
 	}
 	if len(items) >= minPatterned && !isArgv(at) {
-		t.findPattern()
+		t.findPattern(&r.comparisons)
 	}
 	if !r.spend(len(t.odd) * (1 + len(t.columns))) {
 		t.forgetPattern()
@@ -116,7 +122,7 @@ func (r *reader) eachNeedsReading(items []node, at place) bool {
 				return true
 			}
 		case item.isObject():
-			if len(items) < minPatterned || r.holdsLongValue(item, at) {
+			if len(items) < minRows || r.holdsLongValue(item, at) {
 				return true
 			}
 		case item.isString() && r.Kind(at.path, item.text()) != AsLine:
@@ -168,13 +174,52 @@ func (r *reader) dense(t *table, at place) List {
 			regular.WriteString(write(row, column))
 		}
 	}
-	list.Regular = regular.String()
+	list.Regular, list.Rows = regular.String(), r.linedUp(t, list.Columns, write, at)
 	r.addAmounts(&list, t, at)
 	return list
 }
 
+// linedUp gives the regular rows as cells, if the longest word of each column fits on one line of a phone with the others.
+func (r *reader) linedUp(t *table, header []string, write func(row []node, column int) string, at place) (rows [][]string) {
+	const phoneWidth, indent, gap = 56, 3, 2
+	if len(header) < 2 || len(t.rows) > maxItems || len(t.rows)*len(header) > r.pieces {
+		return nil
+	}
+	shown := t.varying()
+	for i, row := range t.rows {
+		if t.odd[i] != nil {
+			continue
+		}
+		cells := make([]string, len(shown))
+		for place, column := range shown {
+			cells[place] = write(row, column)
+		}
+		rows = append(rows, cells)
+	}
+	room := phoneWidth - indent*at.depth
+	for place, name := range header {
+		width := longestWord(name)
+		for _, row := range rows {
+			width = max(width, longestWord(row[place]))
+		}
+		if room -= width + gap; room < 0 {
+			return nil
+		}
+	}
+	r.spend(len(rows) * len(header))
+	return rows
+}
+
+// longestWord counts bytes, which errs on the wide side.
+func longestWord(text string) (length int) {
+	for word := range strings.SplitSeq(spell.Out(text), " ") {
+		length = max(length, len(word))
+	}
+	return length
+}
+
 func (r *reader) exception(t *table, i int, write func(row []node, column int) string) Exception {
-	e := Exception{Number: i + 1, Repeats: t.odd[i].repeats}
+	e := Exception{Number: i + 1, Repeats: t.odd[i].repeats, Unlike: t.odd[i].unlike}
 	for column, cell := range t.rows[i] {
 		e.Cells = append(e.Cells, Cell{cell.key, write(t.rows[i], column), slices.Contains(t.odd[i].columns, column)})
 	}

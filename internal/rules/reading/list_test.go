@@ -65,6 +65,22 @@ func TestAListSaysItsPatternAndItsExceptions(t *testing.T) {
 	}
 }
 
+func TestAFewRowsStayInOrder(t *testing.T) {
+	t.Parallel()
+	list := listOf(`[{"to":"a@x.com","n":1},{"to":"b@y.com","n":900},{"to":"c@x.com","n":2},{"to":"d@x.com","n":3}]`)
+	assert.Empty(t, list.Pattern)
+	assert.Equal(t, [][]string{{"a@x.com", "1"}, {"b@y.com", "900"}, {"c@x.com", "2"}, {"d@x.com", "3"}}, list.Rows)
+}
+
+func TestARowThatDiffersFromItsGroupIsAnException(t *testing.T) {
+	t.Parallel()
+	rows := slices.Concat(namedTexts(`{"code":"%s-S","price":10}`), namedTexts(`{"code":"%s-L","price":30}`))
+	assert.Empty(t, listOf("["+strings.Join(rows, ",")+"]").Exceptions)
+	rows[10] = `{"code":"cy-L","price":10}`
+	assert.Equal(t, []Exception{{Number: 11, Cells: []Cell{{"code", "cy-L", false}, {"price", "10", true}}, Unlike: "7 others with L have 30"}},
+		listOf("["+strings.Join(rows, ",")+"]").Exceptions)
+}
+
 func TestDenseMembersCannotBeMistakenForOthers(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, `"a, b", "1", 1`, listOf(`["a, b","1",1]`).Regular)

@@ -60,11 +60,11 @@ func TestEditsAreOutlinedOnlyWhereTheRestIsSureToStay(t *testing.T) {
 func TestASeriesNamesItsGapsAndRepeats(t *testing.T) {
 	t.Parallel()
 	for list, want := range map[string]string{
-		`[4,1,2,3]`:                       "each once, none missing",
-		`[1,2,4,5,9,10,11,12]`:            "without 3, 6 to 8",
-		`["a08","a10","a11","a12","a11"]`: "without 09; repeating 11",
-		`[100,200,300,400]`:               "with gaps",
-		`[1,2.5,3,4]`:                     "",
+		`[4,1,2,3,5,6,7,8]`:                                 "each once, none missing",
+		`[1,2,4,5,9,10,11,12]`:                              "without 3, 6 to 8",
+		`["a08","a10","a11","a12","a11","a13","a14","a15"]`: "without 09; repeating 11",
+		`[10,20,30,40,50,60,70,80]`:                         "with gaps",
+		`[1,2.5,3,4,5,6,7,8]`:                               "",
 	} {
 		assert.Equal(t, want, listOf(list).Pattern[0].Gaps, list)
 	}
@@ -73,14 +73,24 @@ func TestASeriesNamesItsGapsAndRepeats(t *testing.T) {
 func TestAmountsHaveATotalOnlyInOneCurrency(t *testing.T) {
 	t.Parallel()
 	payouts := func(last string) List {
-		return listOf(`[` + strings.Join(numberedTexts(`{"fee_cents":%d00,"currency":"EUR"}`, 4, last), ",") + `]`)
+		return listOf(`[` + strings.Join(numberedTexts(`{"fee_cents":%d00,"currency":"EUR"}`, 7, last), ",") + `]`)
 	}
 	repeating := payouts(`{"fee_cents":400,"currency":"EUR"}`)
-	assert.Equal(t, []Total{{"fee_cents", "14.00 EUR"}}, repeating.Totals, "an exception counts")
-	assert.Equal(t, "1.00 EUR to 4.00 EUR", repeating.Pattern[0].Between)
+	assert.Equal(t, []Total{{"fee_cents", "32.00 EUR"}}, repeating.Totals, "an exception counts")
+	assert.Equal(t, "1.00 EUR to 7.00 EUR", repeating.Pattern[0].Between)
 	assert.Empty(t, payouts(`{"fee_cents":500,"currency":"JPY"}`).Totals)
 	assert.Empty(t, payouts(`{"fee_cents":"all","currency":"EUR"}`).Totals)
 	assert.Empty(t, payouts(`{"fee_cents":500,"currency":"EUR","times":9}`).Totals)
+}
+
+func TestOnlyARowsOwnAmountIsTotalled(t *testing.T) {
+	t.Parallel()
+	for row, totalled := range map[string]bool{
+		`{"amount":%d}`: true, `{"lineAmount":%d,"quantity":2}`: true,
+		`{"unitAmount":%d}`: false, `{"price_cents":%d}`: false, `{"amount":%d,"qty":2}`: false,
+	} {
+		assert.Equal(t, totalled, listOf("["+strings.Join(numberedTexts(row, 5), ",")+"]").Totals != nil, row)
+	}
 }
 
 func TestARowKeepsBothEndsOfALongLine(t *testing.T) {

@@ -21,6 +21,12 @@ type Trait struct {
 	Gaps string
 }
 
+// IsRange reports whether the trait only gives the least and the most of some numbers, which any numbers have.
+func (t Trait) IsRange() bool { return t.Prefix+t.Suffix == "" && strings.Contains(t.Between, " to ") }
+
+// Shared gives the traits that are more than a range.
+func (l List) Shared() []Trait { return slices.DeleteFunc(slices.Clone(l.Pattern), Trait.IsRange) }
+
 // form is a value less the part that may vary. Values fit one pattern if their forms are equal.
 type form struct {
 	prefix, suffix string
@@ -212,7 +218,7 @@ func outliers(numbers []float64) (far []int) {
 			sample = append(sample, numbers[i])
 		}
 	}
-	if len(sample) < minPatterned {
+	if len(sample) < minRows {
 		return nil
 	}
 	slices.Sort(sample)
@@ -257,7 +263,7 @@ func (p *columnPattern) span(t *table) (between, gaps string) {
 	}
 	_, from, _ := formOf(t.rows[least][p.column], numbered)
 	_, to, _ := formOf(t.rows[most][p.column], numbered)
-	isSeries := t.columns == nil || p.form.prefix != "" || slices.Contains([]string{"id", "number"}, last(wordsOf(t.columns[p.column])))
+	isSeries := t.columns == nil || p.form.prefix != "" || slices.Contains([]string{"id", "number"}, last(WordsOf(t.columns[p.column])))
 	if isSeries && !t.uneven() {
 		gaps = gapsIn(p.numbers, from, to)
 	}

@@ -145,15 +145,15 @@ func (c Call) Values() []Value {
 func (c Call) reader() *reader {
 	return &reader{
 		Call: c, cutter: newCutter(c.Arguments),
-		pieces: maxPieces, ruleBudget: maxRuleBytes, outlines: maxOutlines, listOutlines: maxOutlines,
+		pieces: maxPieces, ruleBudget: maxRuleBytes, outlines: maxOutlines, listOutlines: maxOutlines, comparisons: maxComparisons,
 	}
 }
 
 type reader struct {
 	Call
 	*cutter
-	pieces, ruleBudget, outlines, listOutlines int  // what is left of each
-	asWritten                                  bool // members keep their order, and none are paired as edits
+	pieces, ruleBudget, outlines, listOutlines, comparisons int  // what is left of each
+	asWritten                                               bool // members keep their order, and none are paired as edits
 }
 
 // spend takes room for pieces, if that much is left.

@@ -93,19 +93,22 @@ func membersInWords(members []Value) string {
 }
 
 func (l List) inWords() string {
-	var traits []string
-	for _, trait := range l.Pattern {
-		traits = append(traits, strings.TrimSpace(trait.Key+" "+trait.String()))
-		if trait.Gaps != "" {
-			traits[len(traits)-1] += " (" + trait.Gaps + ")"
-		}
-	}
 	words := Lead(l)
-	if traits != nil {
-		words += " like " + strings.Join(traits, ItemSeparator)
-	}
 	if l.Exceptions != nil {
-		words = strings.Replace(words, Lead(l), Lead(l)+" ("+count(len(l.Exceptions), "exception")+")", 1)
+		words += " (" + count(len(l.Exceptions), "exception") + ")"
+	}
+	for i, trait := range l.Pattern {
+		link := " like "
+		if trait.IsRange() {
+			link = " from "
+		}
+		if i > 0 || trait.Key != "" {
+			words += strings.TrimSuffix(ItemSeparator+trait.Key, " ")
+		}
+		words += link + trait.String()
+		if trait.Gaps != "" {
+			words += " (" + trait.Gaps + ")"
+		}
 	}
 	return words
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/shopspring/decimal"
+
+	"countersign/internal/rules/arguments"
 )
 
 // maxGaps is how many gaps or repeats of a series are named. More are counted.
@@ -73,7 +75,7 @@ type Total struct{ Key, Sum string }
 
 // addAmounts gives each column of amounts its total, and writes its range in whole units.
 func (r *reader) addAmounts(list *List, t *table, at place) {
-	if len(t.items) < minPatterned || len(t.items) > maxPieces || t.uneven() {
+	if len(t.items) < minRows || len(t.items) > maxPieces || t.uneven() {
 		return
 	}
 	code := r.currencyAmong(t.rows[0], at)
@@ -89,7 +91,7 @@ func (r *reader) addAmounts(list *List, t *table, at place) {
 		if !unit.Minor && !slices.Contains([]string{"amount", "amounts"}, lastWord(path)) {
 			continue
 		}
-		if sum, ok := sumOf(t, column); ok {
+		if sum, ok := sumOf(t, column); ok && t.addsUp(path) {
 			list.Totals = append(list.Totals, Total{key, unit.wholeIfCertain(sum.String(), code)})
 		}
 		for i, trait := range list.Pattern {
@@ -100,8 +102,19 @@ func (r *reader) addAmounts(list *List, t *table, at place) {
 	}
 }
 
+// addsUp reports whether an amount is its row's own. A price, a limit or what a quantity multiplies is not.
+func (t *table) addsUp(amount arguments.Path) bool {
+	has := func(name string, words ...string) bool {
+		return slices.ContainsFunc(WordsOf(name), func(word string) bool { return slices.Contains(words, word) })
+	}
+	name := last(amount)
+	isRate := has(name, "price", "rate", "per", "each", "limit", "max", "min", "balance") || has(name, "unit") && !has(name, "minor")
+	multiplied := slices.ContainsFunc(t.columns, func(key string) bool { return has(key, "quantity", "qty", "count", "hours") })
+	return has(name, "total", "subtotal", "line") || !isRate && !multiplied
+}
+
 func (t Trait) inWholeUnits(unit Unit, code string) Trait {
-	if from, to, isRange := strings.Cut(t.Between, " to "); isRange && t.Prefix+t.Suffix == "" {
+	if from, to, _ := strings.Cut(t.Between, " to "); t.IsRange() {
 		t.Between, t.Gaps = unit.wholeIfCertain(from, code)+" to "+unit.wholeIfCertain(to, code), ""
 	} else if whole := unit.Whole(t.Prefix, code); whole != "" && t.Between == "" {
 		t.Prefix += " (" + whole + ")"

@@ -23,6 +23,7 @@ type table struct {
 type oddity struct {
 	columns []int
 	repeats int
+	unlike  string
 }
 
 // allowance is how many members may differ from what is still called a pattern.
@@ -31,11 +32,10 @@ func (t *table) allowance() int {
 	return min(max(1, min(n/4, 5), n/20), maxExceptions)
 }
 
-// varying gives the columns that a regular row shows. A long table leaves those that never vary to its pattern.
+// varying gives the columns that a regular row shows. Those that never vary are left to the pattern.
 func (t *table) varying() (columns []int) {
-	const longTable = 8
 	for column := range max(len(t.columns), 1) {
-		if _, same := t.constants[column]; !same || len(t.items) < longTable || len(t.constants) >= len(t.columns) {
+		if _, same := t.constants[column]; !same || len(t.constants) >= len(t.columns) {
 			columns = append(columns, column)
 		}
 	}
@@ -56,7 +56,7 @@ func (t *table) oddity(row int) *oddity {
 
 func (r *reader) tableOf(items []node) *table {
 	t := &table{items: items, rows: make([][]node, len(items)), odd: map[int]*oddity{}}
-	if len(items) < minPatterned || !r.cutRows(t) {
+	if len(items) < minRows || !r.cutRows(t) || len(items) < minPatterned && t.uneven() {
 		t.forgetPattern()
 	}
 	return t
@@ -138,7 +138,7 @@ func arrange(row, members []node, columns []string) bool {
 	return len(members) == len(columns)
 }
 
-func (t *table) findPattern() {
+func (t *table) findPattern(comparisons *int) {
 	var found []*columnPattern
 	for column := range max(len(t.columns), 1) {
 		if pattern := t.patternOf(column); pattern != nil {
@@ -151,6 +151,7 @@ func (t *table) findPattern() {
 		}
 	}
 	t.findRepeats()
+	t.findRuleBreakers(comparisons)
 	if 2*len(t.odd) > len(t.items) {
 		t.dropBreakers()
 		return

@@ -66,6 +66,8 @@ func (t Tool) Kind(path arguments.Path, text string) Kind {
 	case slices.Contains(shellNames, name) && strings.ContainsAny(text, " \t\n;&|"), // one word is often a choice among a tool's actions
 		carriesInput && (t.isCalled(shellTools...) || strings.HasPrefix(text, "#!/bin/")):
 		return AsShell
+	case len(text) > shortLine/2 && (strings.HasPrefix(text, `{"`) || strings.HasPrefix(text, `[{"`)): // a box breaks JSON between its values
+		return AsText
 	case len(text) > shortLine, breaks > 1, breaks > 0 && (slices.Contains(proseNames, name) || slices.Contains(textNames, name)):
 		return AsText
 	}
@@ -100,7 +102,7 @@ func (t Tool) names(path arguments.Path) bool {
 func (t Tool) ownName() string { return t.Name[strings.IndexByte(t.Name, '.')+1:] }
 
 func (t Tool) isCalled(names ...string) bool {
-	return slices.ContainsFunc(wordsOf(t.ownName()), func(word string) bool { return slices.Contains(names, word) })
+	return slices.ContainsFunc(WordsOf(t.ownName()), func(word string) bool { return slices.Contains(names, word) })
 }
 
 // addedByHook reports whether an argument is the one in which a hook says where the call is made.
@@ -109,12 +111,12 @@ func (t Tool) addedByHook(v Value) bool {
 	return isObject && v.Key == "countersign" && t.Entry != nil && t.Entry.AgentExecuted()
 }
 
-// longestName bounds the names from which anything is guessed.
-const longestName = 100
+// LongestName bounds the names from which anything is guessed.
+const LongestName = 100
 
-// wordsOf splits a name such as oldText, old_text or OLD-TEXT into words in lower case.
-func wordsOf(name string) (words []string) {
-	if len(name) > longestName {
+// WordsOf splits a name such as oldText, old_text or OLD-TEXT into words in lower case.
+func WordsOf(name string) (words []string) {
+	if len(name) > LongestName {
 		return nil
 	}
 	for _, field := range strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
@@ -130,7 +132,7 @@ func wordsOf(name string) (words []string) {
 	return words
 }
 
-func lastWord(path arguments.Path) string { return last(wordsOf(last(path))) }
+func lastWord(path arguments.Path) string { return last(WordsOf(last(path))) }
 
 func last(texts []string) string {
 	if len(texts) == 0 {
