@@ -1,13 +1,18 @@
 package reading
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
 
 // maxComparisons bounds the cells of one call that are held against those of another column.
 const maxComparisons = 50_000
+
+// Group is some rows that share a part of one value, and have another value in common.
+type Group struct {
+	Count       int
+	Part, Value string
+}
 
 // groupings give the part of a value by which rows may belong together: all of it, its last part or its first.
 var groupings = []func(text string) string{
@@ -54,7 +59,7 @@ func (t *table) groups(by int, grouping func(string) string) map[string][]int {
 }
 
 func (t *table) markUnlike(groups map[string][]int, column int) {
-	unlike, usuals := map[int]string{}, map[string]bool{}
+	unlike, usuals := map[int]Group{}, map[string]bool{}
 	for part, rows := range groups {
 		usual, times := t.commonest(rows, column)
 		if 4*times < 3*len(rows) || len(usual.raw) > shortLine {
@@ -63,16 +68,16 @@ func (t *table) markUnlike(groups map[string][]int, column int) {
 		usuals[usual.raw] = true
 		for _, row := range rows {
 			if t.rows[row][column].raw != usual.raw {
-				unlike[row] = fmt.Sprintf("%d others with %s have %s", times, part, denseText(usual))
+				unlike[row] = Group{times, part, denseText(usual)}
 			}
 		}
 	}
 	if len(usuals) < 2 || len(unlike) > t.allowance() {
 		return
 	}
-	for row, words := range unlike {
+	for row, group := range unlike {
 		if odd := t.oddity(row); !slices.Contains(odd.columns, column) {
-			odd.columns, odd.unlike = append(odd.columns, column), words
+			odd.columns, odd.unlike = append(odd.columns, column), group
 		}
 	}
 }

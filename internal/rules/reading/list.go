@@ -52,7 +52,7 @@ type Exception struct {
 	Cells   []Cell
 	Lacks   []string // of the columns
 	Repeats int      // the number of an earlier member that is the same
-	Unlike  string   // what the members that are like it have in its place
+	Unlike  Group    // the one that it belongs to and differs from, if any
 }
 
 // Cell is a member, or one value of a member that is an object.
@@ -179,7 +179,8 @@ func (r *reader) dense(t *table, at place) List {
 	return list
 }
 
-// linedUp gives the regular rows as cells, if the longest word of each column fits on one line of a phone with the others.
+// linedUp gives the regular rows as cells, if the columns fit side by side on a phone. Only a short table has the height to
+// break its cells between words.
 func (r *reader) linedUp(t *table, header []string, write func(row []node, column int) string, at place) (rows [][]string) {
 	const phoneWidth, indent, gap = 56, 3, 2
 	if len(header) < 2 || len(t.rows) > maxItems || len(t.rows)*len(header) > r.pieces {
@@ -196,11 +197,14 @@ func (r *reader) linedUp(t *table, header []string, write func(row []node, colum
 		}
 		rows = append(rows, cells)
 	}
-	room := phoneWidth - indent*at.depth
+	room, widthOf := phoneWidth-indent*at.depth, longestWord
+	if len(t.rows) >= minPatterned {
+		widthOf = func(text string) int { return len(spell.Out(text)) }
+	}
 	for place, name := range header {
-		width := longestWord(name)
+		width := widthOf(name)
 		for _, row := range rows {
-			width = max(width, longestWord(row[place]))
+			width = max(width, widthOf(row[place]))
 		}
 		if room -= width + gap; room < 0 {
 			return nil

@@ -77,7 +77,7 @@ func TestARowThatDiffersFromItsGroupIsAnException(t *testing.T) {
 	rows := slices.Concat(namedTexts(`{"code":"%s-S","price":10}`), namedTexts(`{"code":"%s-L","price":30}`))
 	assert.Empty(t, listOf("["+strings.Join(rows, ",")+"]").Exceptions)
 	rows[10] = `{"code":"cy-L","price":10}`
-	assert.Equal(t, []Exception{{Number: 11, Cells: []Cell{{"code", "cy-L", false}, {"price", "10", true}}, Unlike: "7 others with L have 30"}},
+	assert.Equal(t, []Exception{{Number: 11, Cells: []Cell{{"code", "cy-L", false}, {"price", "10", true}}, Unlike: Group{7, "L", "30"}}},
 		listOf("["+strings.Join(rows, ",")+"]").Exceptions)
 }
 

@@ -23,7 +23,7 @@ type table struct {
 type oddity struct {
 	columns []int
 	repeats int
-	unlike  string
+	unlike  Group
 }
 
 // allowance is how many members may differ from what is still called a pattern.
