@@ -93,24 +93,25 @@ func membersInWords(members []Value) string {
 }
 
 func (l List) inWords() string {
-	words := Lead(l)
+	var words strings.Builder
+	words.WriteString(Lead(l))
 	if l.Exceptions != nil {
-		words += " (" + count(len(l.Exceptions), "exception") + ")"
+		words.WriteString(" (" + count(len(l.Exceptions), "exception") + ")")
 	}
-	for i, trait := range l.Pattern {
+	for _, trait := range l.Pattern {
+		if trait.Key != "" {
+			words.WriteString(ItemSeparator + trait.Key)
+		}
 		link := " like "
 		if trait.IsRange() {
 			link = " from "
 		}
-		if i > 0 || trait.Key != "" {
-			words += strings.TrimSuffix(ItemSeparator+trait.Key, " ")
-		}
-		words += link + trait.String()
+		words.WriteString(link + trait.String())
 		if trait.Gaps != "" {
-			words += " (" + trait.Gaps + ")"
+			words.WriteString(" (" + trait.Gaps + ")")
 		}
 	}
-	return words
+	return words.String()
 }
 
 func (t Trait) String() string {
