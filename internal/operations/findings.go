@@ -27,7 +27,7 @@ func (s *Service) Findings(
 	if op.Erased || op.AbridgedFrom > 0 {
 		return findings.Report{}
 	}
-	return findings.Check(callThrough(veil, access.Reading(op, nil).Tool, op, run), s.historyOf(ctx, access, op, true))
+	return findings.Check(callThrough(veil, access.Reading(op, nil).Tool, op, run), s.historyOf(ctx, access, op))
 }
 
 func callThrough(veil *masking.Veil, tool reading.Tool, op *models.Operation, run *models.Run) findings.Call {
@@ -43,16 +43,15 @@ func callThrough(veil *masking.Veil, tool reading.Tool, op *models.Operation, ru
 }
 
 // historyOf is nil for a call that was never put to a person.
-func (s *Service) historyOf(ctx context.Context, access *authority.Access, op *models.Operation, catchUp bool) findings.History {
+func (s *Service) historyOf(ctx context.Context, access *authority.Access, op *models.Operation) findings.History {
 	if op.Digest == "" {
 		return nil
 	}
-	return s.index.Before(ctx, access.Reader, op, catchUp)
+	return s.index.Before(ctx, access.Reader, op)
 }
 
 // findingsSeen works out again what a person's page pointed out, so that no door has to carry it and none can make it up.
-// The digest fixes the call and its intent, and the history is as of the proposal. A page that compares with the history
-// has the call indexed, so a vote never has to wait for that.
+// The digest fixes the call and its intent, and the history is as of the proposal.
 func (s *Service) findingsSeen(
 	ctx context.Context,
 	access *authority.Access,
@@ -60,6 +59,11 @@ func (s *Service) findingsSeen(
 	review Review,
 ) ([]findings.Finding, error) {
 	if !op.State.Unsent() || review.Digest != "" && review.Digest != op.Digest {
+		return nil, nil
+	}
+	tool, history := access.Reading(op, nil).Tool, s.historyOf(ctx, access, op)
+	// Without an intent, the run could only mask what a finding quotes.
+	if op.IntentRevision == 0 && findings.Check(callThrough(access.Veil(op, nil), tool, op, &models.Run{}), history).Findings == nil {
 		return nil, nil
 	}
 	run, hides, err := models.FindRunAndWhetherItHides(s.db.Read(ctx), op.Workspace, op.RunID)
@@ -72,7 +76,7 @@ func (s *Service) findingsSeen(
 			return nil, err
 		}
 	}
-	tool, history, around := access.Reading(op, nil).Tool, s.historyOf(ctx, access, op, false), records.Around(op, values)
+	around := records.Around(op, values)
 	shown := callThrough(access.Veil(op, around), tool, op, run)
 	seen := findings.Check(shown, history)
 	if len(seen.Findings)+len(seen.Figures) == 0 {

@@ -15,16 +15,13 @@ import (
 )
 
 const (
-	// latestCalls is how many of a tool's calls say what is usual for it, and maxTagsRead how much of each is read.
-	latestCalls = 60
-	maxTagsRead = 4 << 10
 	// maxCheckedEarlier bounds the entries that are read for one question about a call's past.
 	maxCheckedEarlier = 2 * blockSize
 )
 
 // endedBefore follows a list of what to select from the entries e with the ids $2, of the calls that had ended by $3.
 const endedBefore = ` FROM unnest($2::text[]) k(id),
-	LATERAL (SELECT FROM operations WHERE workspace = $1 AND id = k.id AND ended_at <= $3 LIMIT 1) o,
+	LATERAL (SELECT ended_at FROM operations WHERE workspace = $1 AND id = k.id AND ended_at <= $3 LIMIT 1) o,
 	LATERAL (SELECT tags FROM search_entries WHERE workspace = $1 AND id = k.id AND id <> '' LIMIT 1) e`
 
 // Earlier is the history of one call: what had been confirmed when it was proposed, as far as a reader may read it.
@@ -39,10 +36,10 @@ type Earlier struct {
 	latest   func() [][]findings.Value
 }
 
-// Before makes no query until it is asked something. Unless catchUp is set, a call that is not indexed yet has no history.
-func (ix *Index) Before(ctx context.Context, reader models.Reader, op *models.Operation, catchUp bool) *Earlier {
+// Before makes no query until it is asked something.
+func (ix *Index) Before(ctx context.Context, reader models.Reader, op *models.Operation) *Earlier {
 	e := &Earlier{ctx: ctx, index: ix, reader: reader, op: op}
-	e.position = sync.OnceValue(func() int64 { return e.locate(catchUp) })
+	e.position = sync.OnceValue(func() int64 { return e.locate(true) })
 	e.latest = sync.OnceValue(e.readLatest)
 	return e
 }
@@ -101,38 +98,6 @@ func (e *Earlier) confirmed(clauses []clause, visit func(ids []string) (more boo
 		return err
 	})
 	return !e.failed(err) && all
-}
-
-func (e *Earlier) readLatest() (calls [][]findings.Value) {
-	e.confirmed([]clause{hasTag("tool:" + fold(e.op.Tool))}, func(ids []string) (bool, error) {
-		const sql = "SELECT left(tags, $4)" + endedBefore + " LIMIT $5"
-		all, err := records.Column[string](
-			e.ctx,
-			e.index.pool,
-			sql,
-			e.op.Workspace,
-			ids,
-			e.op.CreatedAt,
-			maxTagsRead,
-			latestCalls-len(calls),
-		)
-		for _, tags := range all {
-			calls = append(calls, argumentsIn(tags))
-		}
-		return len(calls) < latestCalls, err
-	})
-	return calls
-}
-
-// argumentsIn leaves out a last tag that is cut short.
-func argumentsIn(tags string) (values []findings.Value) {
-	for line := range strings.Lines(tags) {
-		tag, isArgument := strings.CutPrefix(line, argumentsField)
-		if mark := strings.IndexAny(tag, ":"+numberMark); isArgument && mark >= 0 && strings.HasSuffix(tag, "\n") {
-			values = append(values, findings.Value{Path: tag[:mark], Text: tag[mark+1 : len(tag)-1]})
-		}
-	}
-	return values
 }
 
 // Lacks implements findings.History. Reads do not count, since an agent could make one to have a recipient seem known.

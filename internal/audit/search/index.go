@@ -35,6 +35,7 @@ const (
 type Index struct {
 	pool       *pgxpool.Pool
 	freshening singleflight.Group
+	samples    samples
 }
 
 func New(pool *pgxpool.Pool) *Index { return &Index{pool: pool} }
