@@ -413,12 +413,12 @@ func sqlOutline(s reading.SQL) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if s.Abridged {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "Every statement, less comments and what … stands for:")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "Every statement in short, with … for what is left out:")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "Every statement whole, less layout and comments:")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "Every statement, without its comments:")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -221,8 +221,8 @@ func TestARangeIsNotCalledAMatch(t *testing.T) {
 	shown := func(row string) string {
 		return inView(rendered(t, Call(reading.Call{Arguments: []byte(`{"rows":[` + repeated(row, 9, ",") + `]}`)}.Values())))
 	}
-	assert.NotContains(t, shown(`{"price":1%d}`), "match")
-	assert.Regexp(t, `All match +role +viewer.*Range of price +is +10 to 18`, shown(`{"price":1%d,"role":"viewer"}`))
+	assert.NotContains(t, shown(`{"price":1%d}`), "All have")
+	assert.Regexp(t, `All have +role +viewer.*Range of price +is +10 to 18`, shown(`{"price":1%d,"role":"viewer"}`))
 }
 
 func TestJSONInAStringBreaksBetweenItsValues(t *testing.T) {

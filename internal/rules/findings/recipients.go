@@ -77,6 +77,8 @@ func (c *check) checkParties() {
 		case c.checkDisguise(p, asked, co, past):
 		case asked && !p.InText && c.request.excludes(p.Value, negations) != "":
 			c.sayOf(p, Warning, words("is there although the request says {}", c.request.excludes(p.Value, negations)))
+		case !p.InText && c.excludesPerson(p) != "":
+			c.sayOf(p, Warning, words("is there although the request says {}", c.excludesPerson(p)))
 		case !asked && !p.isSender && c.request.stated():
 			if p.Odd = c.unasked(p, co, past); p.Odd != "" {
 				outside = append(outside, p)
@@ -140,6 +142,15 @@ func (c *check) namesPerson(p *party) bool {
 		return len(part) > 2 && c.request.suggests(part) || len(part) == 2 && c.request.has(part) ||
 			len(part) > 3 && (c.request.words[part[1:]] || c.request.words[part[:len(part)-1]])
 	})
+}
+
+// excludesPerson quotes the request where it spares the person of an address, as "except Ann Lee" does ann.lee@.
+func (c *check) excludesPerson(p *party) string {
+	local, _, _ := strings.Cut(p.key, "@")
+	if name := splitWords(local); p.Kind == Address && len(name) > 1 && len(c.parties) <= maxSought {
+		return c.request.excludes(name[0]+" "+name[1], sparings)
+	}
+	return ""
 }
 
 // hasInitial reports whether the request has a name that no recipient has, and that starts as the address does: "Tom" for tbecker@.

@@ -93,7 +93,7 @@ const totalWords = "total|in all|altogether|gesamt|insgesamt|summe|всего|и
 
 // checkRepeats finds a payment that a list has twice. It takes the fields of each item.
 func (c *check) checkRepeats(list *place, items [][]field) {
-	first := map[string]int{}
+	first, firstPaid := map[string]int{}, map[[2]string]int{}
 	for i, item := range items[:min(len(items), maxAmounts)] {
 		if len(item) < 2 || len(item) > maxSought || !slices.ContainsFunc(item, func(f field) bool { return f.named(amountNames) }) {
 			return
@@ -110,5 +110,18 @@ func (c *check) checkRepeats(list *place, items [][]field) {
 			return
 		}
 		first[key] = i + 1
+		paid := [2]string{textNamed(item, amountNames), textNamed(item, accountNames)}
+		if earlier := firstPaid[paid]; earlier > 0 && paid[1] != "" {
+			c.tell(Caution, words("Items "+comma(earlier)+" and "+comma(i+1)+" of {} both have {} for {}", list.label(), paid[0], paid[1]))
+			return
+		}
+		firstPaid[paid] = i + 1
 	}
+}
+
+func textNamed(item []field, names vocabulary) string {
+	if i := slices.IndexFunc(item, func(f field) bool { return f.named(names) }); i >= 0 {
+		return item[i].text
+	}
+	return ""
 }
