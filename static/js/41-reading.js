@@ -22,7 +22,7 @@ if (document.querySelector("[data-call]")) {
       return { top, height: fold.getBoundingClientRect().bottom - top };
     });
     const folded = (y) => folds.reduce((sum, fold) => sum + Math.min(Math.max(y - fold.top, 0), fold.height), 0);
-    const height = box.height - folded(Infinity);
+    const height = box.height - folded(Infinity) - parseFloat(getComputedStyle(call.lastElementChild).paddingBottom);
     return {
       height,
       depthAt: (y) => Math.min(Math.max(y - box.top - folded(y), 0), height),

@@ -61,9 +61,6 @@ func addPaths(paths, more []arguments.Path) []arguments.Path {
 
 // pathsFrom lists the paths of the call's arguments whose expressions name one of some paths, a part of it or what holds it.
 func (c *Call) pathsFrom(masked []arguments.Path) []arguments.Path {
-	if c.arguments == nil {
-		return nil
-	}
 	outline := slices.Clone(c.arguments.literals[0])
 	for i, hole := range c.arguments.holes {
 		value := "null"
