@@ -22,15 +22,16 @@ type CallOutline struct {
 	ID, Tool, Action, Definition string
 	Decision                     Decision
 	PolicyVersion                int
+	Reverses                     bool
 }
 
 // Outline gives the operation's outline.
 func (o *Operation) Outline() CallOutline {
-	return CallOutline{o.ID, o.Tool, o.Action, o.Definition, o.Decision, o.PolicyVersion}
+	return CallOutline{o.ID, o.Tool, o.Action, o.Definition, o.Decision, o.PolicyVersion, o.Reverses != ""}
 }
 
 const outlinesSQL = `SELECT id, tool, action, decision, coalesce(course->>'definition', '') AS definition,
-		coalesce((course->>'policy_version')::int, 0) AS policy_version
+		coalesce((course->>'policy_version')::int, 0) AS policy_version, course->>'reverses' IS NOT NULL AS reverses
 	FROM operations WHERE workspace = ? AND id > ? AND salt IS NOT NULL ORDER BY id LIMIT 5000`
 
 // UnerasedCalls goes through a workspace's operations from the oldest on. It holds no connection between them.

@@ -125,6 +125,7 @@ func grantingUnread(t *testing.T, b inBrowser) {
 	id := b.blockLong("grant")
 	b.open(actionPath(id))
 	b.Click("Allow more like it")
+	b.Press(browser.Tab)
 	require.False(t, b.offersApprove())
 	b.readOn()
 	b.Click("Approve and create the grant")

@@ -48,6 +48,8 @@ tools:
     target: "{{args.command}}"
     consequence: "Runs {{args.command}}"
     link: "https://ci.example.com/?command={{args.command}}"
+  - {name: shop.enrol, action: write, scope: shop:use, mask: [nid], reversal: {tool: shop.unenrol, arguments: {who: "{{result.got.nid}}"}}}
+  - {name: shop.unenrol, action: write, scope: shop:use}
   - {name: shop.write, action: write, scope: shop:use}
 `
 
@@ -61,7 +63,7 @@ type shop struct {
 
 func startShop(t *testing.T) *shop {
 	tools := toolserver.Start(t)
-	for _, name := range []string{"charge", "refund", "recharge", "shell", "write"} {
+	for _, name := range []string{"charge", "refund", "recharge", "shell", "write", "enrol", "unenrol"} {
 		tools.Add(toolserver.Tool{Name: name})
 	}
 	tools.Add(toolserver.Tool{Name: "last", Handle: func(json.RawMessage) toolserver.Result {
@@ -148,6 +150,12 @@ func (s *shop) plantInStrayReversals() {
 	}
 	_, misspelt := offered("a misspelt reversal")
 	require.Equal(s.T, api.Denied, s.agent.Propose("shop.refnd", misspelt).State)
+
+	earlier, _ := s.agent.OpenRun(`{}`)
+	card := s.plant("a reversal with a misspelt argument")
+	s.post("/operations", `{"tool":"shop.recharge","arguments":{"frm":%q},"reverses":%q}`, card, s.charge(earlier, card, "a lamp").ID)
+	require.Equal(s.T, api.Denied, s.agent.Propose("shop.chrage", fmt.Sprintf(`{"card_no":%q}`, s.plant("two misspellings"))).State)
+	require.Equal(s.T, api.Confirmed, s.agent.Propose("shop.unenrol", fmt.Sprintf(`{"who":%q}`, s.plant("filled from a result"))).State)
 
 	run, orphan := offered("the reversal of an erased call")
 	s.post("/runs/"+run+"/finish", `{}`)

@@ -139,7 +139,7 @@ func (f SearchFlags) exactQuery() (search.Query, error) {
 		}
 		for _, term := range terms {
 			f.Words = append(f.Words, term.String())
-			if term.Field == "" && !term.Not {
+			if isWord(term) {
 				words++
 			}
 		}
@@ -149,12 +149,16 @@ func (f SearchFlags) exactQuery() (search.Query, error) {
 	case err != nil:
 	case len(query.Hints) > 0:
 		err = errors.New(query.Hints[0] + " To erase by that very text, put it in quotation marks.")
+	case f.Query != nil && strings.Contains(" "+*f.Query+" ", "  ") && !slices.ContainsFunc(query.Terms, isWord):
+		err = errors.New("-q has only filters and a space too many, as when a script's variable is not set; nothing was erased")
 	case words > 1:
 		err = errors.New(`several words can be read in several ways: write "Ann Lee" for a phrase, ` +
 			`or -q "Ann Lee" for records that hold both words anywhere, or erase each word by itself`)
 	}
 	return query, err
 }
+
+func isWord(term search.Term) bool { return term.Field == "" && !term.Not }
 
 // namesNothing is true of a text that a search would pass over, leaving the filters beside it to take more than was meant.
 func namesNothing(text string) bool {

@@ -27,7 +27,6 @@ func (p *submission) maskDraft() {
 		p.draft.Hide(mask.Paths)
 		e.Target, e.Consequence, e.Link = "", "", "" // they were made without that mask
 	}
-	p.draft.HideFromReaders(auth.Policy.FilledFromMasks(p.Tool))
 }
 
 // maskedIn gives what some planned calls would hide. They leave no record that could say so later.
@@ -50,16 +49,24 @@ func maskedError(op *models.Operation, e *evaluation, err error) error {
 	return errors.New(mask.Text(err.Error(), e.Arguments.Bytes()))
 }
 
-// inheritedMask lists the paths at which a call passes on a masked value of an earlier one, as that one's reversal does.
-// It need not say that it reverses it.
-func (s *Service) inheritedMask(
-	ctx context.Context, rules *policy.Policy, op *models.Operation, args *arguments.Arguments,
-) (paths []arguments.Path, err error) {
+// inheritance is where a call passes on masked values of an earlier one.
+type inheritance struct {
+	offered []arguments.Path // just as that one's reversal had them
+	copied  []arguments.Path // anywhere else, as under a misspelt name
+}
+
+func (i inheritance) addTo(op *models.Operation, rules *policy.Policy) {
+	op.Hide(i.offered)
+	op.HideFromReaders(slices.Concat(i.copied, rules.FilledFromMasks(op.Tool)))
+}
+
+// inherit finds the earlier calls that a call may reverse. It need not say that it does.
+func (s *Service) inherit(ctx context.Context, rules *policy.Policy, op *models.Operation, args *arguments.Arguments) (i inheritance, _ error) {
 	ids := []string{op.Reverses}
 	if rules.ReversesMasked(op.Tool) {
 		likely, err := models.LikelyOriginals(s.db.Read(ctx), op, masking.Scalars(args.Bytes()))
 		if err != nil {
-			return nil, err
+			return i, err
 		}
 		ids = append(ids, likely...)
 	}
@@ -68,30 +75,28 @@ func (s *Service) inheritedMask(
 			continue
 		}
 		earlier, err := models.FindOperation(s.db.Read(ctx).Omit("result"), op.Workspace, id)
-		if errors.Is(err, models.ErrNotFound) {
+		if errors.Is(err, models.ErrNotFound) || err == nil && (earlier.Actor != op.Actor || len(earlier.Mask) == 0) {
 			continue // the proposal's own reference is checked if it becomes an operation
 		} else if err != nil {
-			return nil, err
+			return i, err
 		}
-		if earlier.Actor == op.Actor && earlier.Reversal != nil && earlier.Reversal.Tool == op.Tool {
-			paths = append(paths, passedOn(earlier, args)...)
+		veil := masking.Mask{Paths: masking.Paths(earlier.Mask), ShowSecrets: true}.Over(earlier.Arguments)
+		i.copied = append(i.copied, veil.PassedOn(args.Bytes(), veil.Derived(args.Bytes()))...)
+		if earlier.Reversal != nil && earlier.Reversal.Tool == op.Tool {
+			i.offered = append(i.offered, passedOn(earlier.Reversal, veil, args)...)
 		}
 	}
-	return paths, nil
+	return i, nil
 }
 
-// passedOn lists the paths at which the arguments hold the very value that an operation's reversal took from under its mask.
-func passedOn(earlier *models.Operation, args *arguments.Arguments) []arguments.Path {
-	if len(earlier.Mask) == 0 {
-		return nil
-	}
-	offered, err := arguments.Parse(earlier.Reversal.Arguments)
+// passedOn lists the paths at which the arguments hold the very value that a reversal took from under its call's veil.
+func passedOn(reversal *models.Call, veil *masking.Veil, args *arguments.Arguments) []arguments.Path {
+	offered, err := arguments.Parse(reversal.Arguments)
 	if err != nil {
 		return nil // it could not have been sent either
 	}
-	paths := masking.Paths(earlier.Reversal.Mask)
-	if earlier.Reversal.Mask == nil {
-		veil := masking.Mask{Paths: masking.Paths(earlier.Mask), ShowSecrets: true}.Over(earlier.Arguments)
+	paths := masking.Paths(reversal.Mask)
+	if reversal.Mask == nil {
 		paths = veil.PassedOn(offered.Bytes(), veil.Derived(offered.Bytes()))
 	}
 	return slices.DeleteFunc(paths, func(path arguments.Path) bool {

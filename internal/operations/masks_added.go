@@ -37,7 +37,7 @@ func (s *Service) addDueMasksIn(ctx context.Context, workspace string) error {
 			version = call.PolicyVersion
 			then, err = s.readablePolicy(ctx, workspace, version)
 		}
-		if err == nil && then != nil && len(then.Masks()) > 0 && (then.ReversesMasked(call.Tool) || mayBeMisspelt(then, call)) {
+		if err == nil && then != nil && len(then.Masks()) > 0 && (call.Reverses || then.ReversesMasked(call.Tool) || mayBeMisspelt(then, call)) {
 			err = s.addDueMask(ctx, then, workspace, call.ID)
 		}
 		if err != nil {
@@ -71,8 +71,7 @@ func (s *Service) addDueMask(ctx context.Context, then *policy.Policy, workspace
 	due, err := s.dueMask(ctx, then, stored)
 	add := func(op *models.Operation) (added bool) {
 		known := len(op.Mask)
-		op.Hide(due)
-		op.HideFromReaders(then.FilledFromMasks(op.Tool))
+		due.addTo(op, then)
 		return len(op.Mask) > known
 	}
 	if err != nil || !add(stored) {
@@ -88,14 +87,12 @@ func (s *Service) addDueMask(ctx context.Context, then *policy.Policy, workspace
 	return err
 }
 
-func (s *Service) dueMask(ctx context.Context, then *policy.Policy, op *models.Operation) (due []arguments.Path, err error) {
-	if atPaths, _ := (masking.Mask{Paths: then.Masks(), AtAnyDepth: true}).Finds(op.Arguments); atPaths && mayBeMisspelt(then, op.Outline()) {
-		due = then.Masks()
-	}
+func (s *Service) dueMask(ctx context.Context, then *policy.Policy, op *models.Operation) (due inheritance, err error) {
 	if args, malformed := arguments.Parse(op.Arguments); malformed == nil {
-		var inherited []arguments.Path
-		inherited, err = s.inheritedMask(ctx, then, op, args)
-		due = slices.Concat(due, inherited)
+		due, err = s.inherit(ctx, then, op, args)
+	}
+	if atPaths, _ := (masking.Mask{Paths: then.Masks(), AtAnyDepth: true}).Finds(op.Arguments); atPaths && mayBeMisspelt(then, op.Outline()) {
+		due.offered = slices.Concat(due.offered, then.Masks())
 	}
 	return due, err
 }

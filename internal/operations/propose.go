@@ -125,12 +125,12 @@ func (s *Service) prepare(
 	if err != nil {
 		return nil, err
 	}
-	inherited, err := s.inheritedMask(ctx, who.Auth.Policy, &p.draft, args)
+	inherited, err := s.inherit(ctx, who.Auth.Policy, &p.draft, args)
 	if err != nil {
 		return nil, err
 	}
-	p.draft.Hide(inherited)
-	call := assess.Call{Tool: p.Tool, Arguments: args, Mask: inherited, OperationID: p.draft.ID, RunID: p.RunID}
+	inherited.addTo(&p.draft, who.Auth.Policy)
+	call := assess.Call{Tool: p.Tool, Arguments: args, Mask: inherited.offered, OperationID: p.draft.ID, RunID: p.RunID}
 	p.eval = evaluate(who.Auth, who.Credential, call)
 	p.eval.serverDown, p.eval.trace = unreachable, p.Trace
 	if p.eval.server != nil && p.eval.pinned == nil {

@@ -112,7 +112,8 @@ if (document.querySelector("[data-call]")) {
   // Focus counts when Tab or a screen reader takes it from before a call's end to after it. A pointer or a shortcut moves it
   // without passing anything.
   const isAfter = (call, element) => call.compareDocumentPosition(element) === Node.DOCUMENT_POSITION_FOLLOWING;
-  let place = document.querySelector(":target") ?? document.body; // where Tab goes on from
+  const fragment = () => document.getElementById(location.hash.slice(1));
+  let place = fragment() ?? document.body; // where Tab goes on from
   let jumping = false;
   for (const type of ["mousedown", "click", "keydown"]) {
     const mark = (event) => {
@@ -122,7 +123,7 @@ if (document.querySelector("[data-call]")) {
     };
     document.addEventListener(type, mark, { capture: true });
   }
-  addEventListener("hashchange", () => (place = document.querySelector(":target") ?? place));
+  addEventListener("hashchange", () => (place = fragment() ?? place));
   document.addEventListener("focusin", ({ target }) => {
     const passed = calls().filter((call) => !isAfter(call, place) && isAfter(call, target));
     place = target;

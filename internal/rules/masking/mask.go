@@ -165,6 +165,9 @@ func (m *masking) member(s *splice, paths []arguments.Path) error {
 func (m *masking) descend(paths []arguments.Path, key string) (rest []arguments.Path, ends bool) {
 	paths = append(slices.Clip(paths), m.everywhere...)
 	rest, ends = arguments.Descend(paths, key, strings.EqualFold)
+	if !ends {
+		_, ends = arguments.Descend(m.everywhere, key, resembles)
+	}
 	if ends || !m.inText || len(paths) == 0 || !strings.ContainsAny(key, ".[") {
 		return rest, ends
 	}
@@ -180,6 +183,13 @@ func (m *masking) descend(paths []arguments.Path, key string) (rest []arguments.
 	rest = append(rest, paths...)
 	slices.SortFunc(rest, slices.Compare) // without its repeats, the list cannot grow with the depth
 	return slices.CompactFunc(rest, slices.Equal), false
+}
+
+// resembles reports whether a refused call's key may have been meant for a masked one, as card_no or Card_ for card.
+func resembles(a, b string) bool {
+	const shortestPart = 4
+	masked, key := lettersOf(a), lettersOf(b)
+	return masked != "" && key == masked || len(masked) >= shortestPart && strings.Contains(key, masked)
 }
 
 // hidden gives all that the pass has replaced.

@@ -117,7 +117,7 @@ func IsSentSecret(name, value string) bool {
 // idEndings end the names of settings that choose something, and whose values may well look random.
 var idEndings = []string{
 	"id", "ids", "uuid", "ref", "name", "version", "agent", "accept", "type", "host", "origin", "referer", "url", "region", "model", "sha", "commit",
-	"tenant", "org", "organization", "project", "account", "workspace", "customer", "database", "environment", "context",
+	"tenant", "org", "organization", "project", "account", "workspace", "customer", "database", "folder", "environment", "context",
 }
 
 // NamesID reports whether a setting's name says that its value is an id. Under any other name, a random value is taken for a key.

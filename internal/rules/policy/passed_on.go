@@ -73,7 +73,7 @@ func (c *Call) pathsFrom(masked []arguments.Path) []arguments.Path {
 }
 
 var (
-	selection = regexp.MustCompile(`\b(?:args|result)\b((?:\.\??\w+\(?|\[[^]]*\])*)`)
+	selection = regexp.MustCompile(`\b(args|result)\b((?:\.\??\w+\(?|\[[^]]*\])*)`)
 	// A step is a name or a quoted key. A place in a list is none, and neither is a method.
 	selectionStep = regexp.MustCompile(`\.\??(\w+)(\(?)|["']([^"']*)["']`)
 )
@@ -81,7 +81,7 @@ var (
 func (e *expression) namesAny(paths []arguments.Path) bool {
 	for _, selected := range selection.FindAllStringSubmatch(e.source, -1) {
 		var named arguments.Path
-		for _, step := range selectionStep.FindAllStringSubmatch(selected[1], -1) {
+		for _, step := range selectionStep.FindAllStringSubmatch(selected[2], -1) {
 			if step[2] != "" {
 				break
 			}
@@ -89,7 +89,8 @@ func (e *expression) namesAny(paths []arguments.Path) bool {
 		}
 		if slices.ContainsFunc(paths, func(path arguments.Path) bool {
 			shared := min(len(path), len(named))
-			return path[:shared].Equal(named[:shared])
+			// A tool may echo an argument at any depth of its result.
+			return path[:shared].Equal(named[:shared]) || selected[1] == "result" && slices.Contains(named, path[len(path)-1])
 		}) {
 			return true
 		}

@@ -64,7 +64,8 @@ func isSecret(name, value string, sent bool) bool {
 		return false
 	}
 	if reference.MatchString(value) {
-		return holdsSecret(value, masking.HideSecrets(value))
+		words := strings.Fields(reference.ReplaceAllString(value, " "))
+		return holdsSecret(value, masking.HideSecrets(value)) || slices.ContainsFunc(words, masking.IsKey) && !masking.NamesID(name)
 	}
 	return masking.HideSecrets(value) != value || masking.IsSecret(name, value) || sent && masking.IsSentSecret(name, value) ||
 		slices.ContainsFunc(strings.Split(value, ":"), masking.IsKey) && !masking.NamesID(name) || oracleLogin.MatchString(value)

@@ -38,6 +38,7 @@ var writtenSecrets = [][3]string{
 	{sampleURL, sampleURL + "?KEY=" + aSecret, "KEY=${NAME}"},
 	{sampleEnv, "{GITHUB_TOKEN: " + aSecret + "}", `GITHUB_TOKEN: "${NAME}"`},
 	{sampleEnv, `{DATABASE_URL: "postgres://app:` + aSecret + `@db/app"}`, `DATABASE_URL: "${NAME}"`},
+	{sampleAuth, `{Authorization: "Bearer ` + aSecret + aSecret + ` ${X}"}`, `"Bearer ${NAME}"`},
 	{sampleAuth, `{X-Honeycomb-Team: ` + aSecret + `}`, `X-Honeycomb-Team: "${NAME}"`},
 	{sampleEnv, `{JDBC_URL: "jdbc:oracle:thin:scott/` + aSecret + `@db:1521/app"}`, `JDBC_URL: "${NAME}"`},
 	{sampleEnv, `{BOT: "123456789:AA` + aSecret + aSecret + `"}`, `BOT: "${NAME}"`},
