@@ -91,16 +91,15 @@ var steps = []step{
 		id := c.propose("bank.cancel", api.Blocked)
 		return func() { c.agent.Get("/operations/" + id) }
 	}},
-	{"an approval, to its outcome", 2, 7, func(c *counted) func() {
+	{"an approval, to its outcome", 2, 5, func(c *counted) func() {
 		review := c.Review(c.propose("bank.cancel", api.Blocked))
 		return func() {
 			page := c.owner.Post("/w/"+workspace+"/operations/"+review.OperationID+"/approve", map[string][]string{"digest": {review.Digest}})
 			require.Equal(c.T, http.StatusSeeOther, page.Status)
 		}
 	}},
-	{"an action's page", 0, 14, func(c *counted) func() {
+	{"an action's page", 0, 10, func(c *counted) func() {
 		id := c.propose("bank.cancel", api.Blocked)
-		require.NoError(c.T, c.Audit.Index.CatchUp(c.T.Context(), workspace)) // as it has by the time that a person comes
 		return func() { c.page("/operations/" + id) }
 	}},
 	{"the inbox", 0, 12, func(c *counted) func() { return func() { c.page("") } }},
@@ -135,7 +134,7 @@ func TestRowsReadDoNotGrowWithTheTables(t *testing.T) {
 }
 
 func checkRowsRead(t *testing.T, plannedAt int) {
-	const added, step, rounds = 50_000, 2500, 10
+	const added, step, rounds = 100_000, 2500, 10
 	c := startCounted(t)
 	db := dbtest.Open(t, c.direct).Gorm
 	for range plannedAt {

@@ -105,4 +105,6 @@ func TestOnlyAnIndentThatAHunkSharesIsMarked(t *testing.T) {
 	}
 	assert.Equal(t, []int{4, 0, 4, 4}, indents("    if a:\n\n      do it 1\n", "    if a:\n\n      do it 2\n"))
 	assert.Equal(t, []int{0, 0, 0}, indents("  if a:\n  b\n", "  if a:\nb\n"), "the indent is what changes")
+	far := strings.Repeat("  same\n", 20)
+	assert.Zero(t, slices.Max(indents("top: 1\n"+far+"  end: 1\n", "top: 2\n"+far+"  end: 2\n")), "one indent for both sides of a fold")
 }
