@@ -68,7 +68,7 @@ if (document.getElementById("following")) {
   const keepNote = (note, main) => {
     const same = main.querySelector("textarea");
     if (same?.name && note.name && same.placeholder === note.placeholder) return same.replaceWith(note);
-    const kept = element(`<label class="panel panel-body reading field"><span>Your note, which was not recorded</span></label>`);
+    const kept = element(`<label id="kept-note" class="panel panel-body reading field"><span>Your note, which was not recorded</span></label>`);
     note.removeAttribute("name");
     note.required = false;
     kept.append(note);

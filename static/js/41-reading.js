@@ -135,4 +135,5 @@ if (document.querySelector("[data-call]")) {
   for (const type of ["scroll", "visibilitychange", "countersign:changed"]) document.addEventListener(type, update);
   addEventListener("resize", update);
   new ResizeObserver(update).observe(document.body);
+  update();
 }
