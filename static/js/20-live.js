@@ -26,7 +26,7 @@
       return new Promise(() => {}); // the lock is this tab's until it closes
     };
     if (navigator.locks) {
-      navigator.locks.request(url, listen);
+      navigator.locks.request(url, listen).catch(() => {}); // it fails if the page is left as its turn comes
     } else {
       document.addEventListener("visibilitychange", listen);
       listen();
