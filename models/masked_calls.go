@@ -94,3 +94,21 @@ func (o *Operation) HideFromReaders(paths []arguments.Path) {
 	o.Mask = masking.AddPaths(o.Mask, paths)
 	o.ForGrantors = append(slices.Clip(o.ForGrantors), o.Mask[known:]...)
 }
+
+// NoteReversalMasks gives the writes that remember which arguments of which tools have taken masked values.
+func NoteReversalMasks(workspace string, taken map[string][]arguments.Path) (writes []Statement) {
+	for tool, paths := range taken {
+		for _, path := range paths {
+			const insert = "INSERT INTO reversal_masks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
+			writes = append(writes, Statement{insert, []any{workspace, tool, path[0]}})
+		}
+	}
+	return writes
+}
+
+// ReversalMasks reads those arguments of one tool or, given "", of any.
+func ReversalMasks(db *gorm.DB, workspace, tool string) (names []string, err error) {
+	err = db.Raw("SELECT DISTINCT argument FROM reversal_masks WHERE workspace = ? AND ? IN (tool, '') ORDER BY 1", workspace, tool).
+		Scan(&names).Error
+	return names, err
+}

@@ -51,13 +51,15 @@ func (b inBrowser) tabTo(name string) {
 	}
 }
 
-// The flows share one browser, so they take turns.
 func TestInChromium(t *testing.T) {
+	runFlows(t, billingStory, withScriptOff, byKeyboardAlone, withShortcuts, liveInbox, failedDecision, longArguments)
+}
+
+// runFlows has the flows take turns, since they share one browser.
+func runFlows(t *testing.T, flows ...func(*testing.T, inBrowser)) {
 	t.Parallel()
 	page := browser.New(t)
-	for _, flow := range []func(*testing.T, inBrowser){
-		billingStory, withScriptOff, byKeyboardAlone, withShortcuts, liveInbox, failedDecision, longArguments,
-	} {
+	for _, flow := range flows {
 		page.SetScript(true)
 		page.SetViewport(1280, 800)
 		b := inBrowser{startOffice(t), page}

@@ -14,23 +14,8 @@ import (
 
 const approvalDisabled = `document.querySelector("[value=approve], [value=grant]").disabled`
 
-// The flows share one browser, so they take turns.
 func TestOpenPagesFollowInChromium(t *testing.T) {
-	t.Parallel()
-	page := browser.New(t)
-	for _, flow := range []func(*testing.T, inBrowser){
-		pausesFollow, aChangedCallDisablesApprove, outcomesFollow, reviewByKeyboard, focusOutlivesItsRow, fieldsCountCharacters,
-	} {
-		b := inBrowser{startOffice(t), page}
-		b.signIn(b.Stack)
-		flow(t, b)
-		page.Goto("about:blank")
-		b.Stop()
-	}
-	require.Empty(t, page.CSPViolations())
-	for _, message := range page.ConsoleErrors() {
-		require.Regexp(t, "Failed to load resource|Failed to fetch", message, "only those of a node that stopped")
-	}
+	runFlows(t, pausesFollow, aChangedCallDisablesApprove, outcomesFollow, reviewByKeyboard, focusOutlivesItsRow, fieldsCountCharacters)
 }
 
 func (o *office) deny(id string) {

@@ -89,3 +89,16 @@ func TestEveryKindOfValuePassesAxe(t *testing.T) {
 	}))
 	b.visit("values", actionPath(id))
 }
+
+func TestRowsReviewsAndTimelinesReadACallAsItsPageDoes(t *testing.T) {
+	t.Parallel()
+	o := startOffice(t)
+	id := o.block("deploy.release", `{"old_string":"replicas: 3\nname: api\n","new_string":"replicas: 0\nname: api\n",
+		"countersign":{"cwd":"/home/dev/app"}}`)
+	owner := o.SignIn(stack.Owner)
+	inbox := owner.Get(inboxPath).Text
+	require.Contains(t, inbox, "+1 −1 lines")
+	require.NotContains(t, inbox, "/home/dev/app", "a hook's bookkeeping stays out of rows")
+	requireInOrder(t, owner.Get(inboxPath+"/review?id="+id).Text, "old_string → new_string", "+1 −1 lines", "/home/dev/app")
+	requireInOrder(t, owner.Get(actionPath(id)).Submit("Approve and run").Text, "What they saw", "old_string → new_string", "+1 −1 lines")
+}

@@ -49,6 +49,8 @@ tools:
     consequence: "Runs {{args.command}}"
     link: "https://ci.example.com/?command={{args.command}}"
   - {name: shop.enrol, action: write, scope: shop:use, mask: [nid], reversal: {tool: shop.unenrol, arguments: {who: "{{result.got.nid}}"}}}
+  - {name: shop.issue, action: write, scope: shop:use, mask: [pan], reversal: {tool: shop.void, arguments: {number: "{{result.issued}}"}}}
+  - {name: shop.void, action: write, scope: shop:use, reversal: {tool: shop.write, arguments: {again: "{{args.number}}"}}}
   - {name: shop.unenrol, action: write, scope: shop:use}
   - {name: shop.write, action: write, scope: shop:use}
 `
@@ -63,9 +65,12 @@ type shop struct {
 
 func startShop(t *testing.T) *shop {
 	tools := toolserver.Start(t)
-	for _, name := range []string{"charge", "refund", "recharge", "shell", "write", "enrol", "unenrol"} {
+	for _, name := range []string{"charge", "refund", "recharge", "shell", "write", "enrol", "unenrol", "void"} {
 		tools.Add(toolserver.Tool{Name: name})
 	}
+	tools.Add(toolserver.Tool{Name: "issue", Handle: func(arguments json.RawMessage) toolserver.Result {
+		return toolserver.Result{Text: fmt.Sprintf(`{"issued":%s}`, rawjson.Split(arguments).Get("pan"))}
+	}})
 	tools.Add(toolserver.Tool{Name: "last", Handle: func(json.RawMessage) toolserver.Result {
 		return toolserver.Result{Text: "last used: " + lastCard}
 	}})
@@ -156,6 +161,15 @@ func (s *shop) plantInStrayReversals() {
 	s.post("/operations", `{"tool":"shop.recharge","arguments":{"frm":%q},"reverses":%q}`, card, s.charge(earlier, card, "a lamp").ID)
 	require.Equal(s.T, api.Denied, s.agent.Propose("shop.chrage", fmt.Sprintf(`{"card_no":%q}`, s.plant("two misspellings"))).State)
 	require.Equal(s.T, api.Confirmed, s.agent.Propose("shop.unenrol", fmt.Sprintf(`{"who":%q}`, s.plant("filled from a result"))).State)
+
+	issuer, issuing := s.agent.OpenRun(`{}`)
+	renamed := string(issuer.Propose("shop.issue", fmt.Sprintf(`{"pan":%q}`, s.plant("returned under another name"))).Reversal.Arguments)
+	s.post("/runs/"+issuing+"/finish", `{}`)
+	must(s.Stack, "erase", "--run", issuing)
+	require.Equal(s.T, api.Denied, s.agent.Propose("shop.viod", renamed).State)
+	voider, _ := s.agent.OpenRun(`{}`)
+	onward, _ := s.agent.OpenRun(`{}`)
+	require.Equal(s.T, api.Confirmed, onward.Propose("shop.write", string(voider.Propose("shop.void", renamed).Reversal.Arguments)).State)
 
 	run, orphan := offered("the reversal of an erased call")
 	s.post("/runs/"+run+"/finish", `{}`)

@@ -118,19 +118,20 @@ func (s *Service) verify(ctx context.Context, a *attempt, r reply) reply {
 }
 
 // reversalOf works out the call that would undo a confirmed one. Its templates may read the call's own result.
-func reversalOf(e *evaluation, result []byte) *models.Call {
+func reversalOf(e *evaluation, result []byte) (offered offeredReversal) {
 	if e.Entry == nil || e.Entry.Reversal == nil {
-		return nil
+		return offered
 	}
 	arguments, err := e.Entry.Reversal.Arguments(e.Input.WithResult(result))
 	if err != nil {
-		return nil
+		return offered
 	}
-	reversal := &models.Call{Tool: e.Entry.Reversal.Tool, Arguments: arguments}
+	offered.call = &models.Call{Tool: e.Entry.Reversal.Tool, Arguments: arguments}
 	if e.Masks() {
-		reversal.Mask = masking.AddPaths([][]string{}, e.PassedOn(arguments, result))
+		held := e.PassedOn(arguments, result)
+		offered.call.Mask, offered.unforeseen = masking.AddPaths([][]string{}, held), e.rules.Unforeseen(offered.call.Tool, held)
 	}
-	return reversal
+	return offered
 }
 
 // record stores what came of an attempt. While the database is down it keeps the answer and tries again.

@@ -18,6 +18,7 @@ import (
 // evaluation is all that was found out about a call before the lock.
 type evaluation struct {
 	*assess.Assessment
+	rules       *policy.Policy
 	credential  *models.Credential // the proposing one
 	server      *policy.Server     // nil for an agent-executed tool
 	pinned      *authority.PinnedTool
@@ -44,7 +45,7 @@ func (e *evaluation) maxResult() int64 {
 
 // evaluate reads a call against the policy and the pinned tools.
 func evaluate(auth *authority.Snapshot, credential *models.Credential, call assess.Call) *evaluation {
-	e := &evaluation{credential: credential, server: auth.ServerOf(call.Tool)}
+	e := &evaluation{rules: auth.Policy, credential: credential, server: auth.ServerOf(call.Tool)}
 	call.Agent, call.Member, call.Scopes = credential.Agent, credential.Member, credential.Scopes
 	objection := auth.ObjectionTo(call.Tool)
 	if e.server != nil && objection == nil {

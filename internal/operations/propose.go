@@ -125,7 +125,7 @@ func (s *Service) prepare(
 	if err != nil {
 		return nil, err
 	}
-	inherited, err := s.inherit(ctx, who.Auth.Policy, &p.draft, args)
+	inherited, err := s.inherit(ctx, who.Auth.Policy, &p.draft, args, !isNamedTool(who.Auth, p.Tool))
 	if err != nil {
 		return nil, err
 	}

@@ -151,14 +151,17 @@ func (s *Service) sendAgain(ctx context.Context, stored *models.Operation, check
 }
 
 // settleByEvidence settles an unknown operation if a read-back proves anything, and otherwise says when to look again.
-func (tx transaction) settleByEvidence(op *models.Operation, e *evaluation, found *lookUp, began time.Time, reversal *models.Call) error {
+func (tx transaction) settleByEvidence(
+	op *models.Operation, e *evaluation, found *lookUp, began time.Time, reversal offeredReversal,
+) error {
 	var absentFrom time.Time
 	if found != nil && found.purpose == models.ForReadBack && e.Entry.ReadBack.AbsentAfter > 0 && op.Answered == "" {
 		absentFrom = op.AttemptDeadline.Add(e.Entry.ReadBack.AbsentAfter)
 	}
 	switch {
 	case found.is(models.FoundLanded) && op.Answered != api.Failed:
-		op.Settlement, op.Reversal = api.ByReadBack, reversal
+		op.Settlement = api.ByReadBack
+		tx.offer(op, reversal)
 		return tx.move(op, api.Confirmed, nil, models.Event{Detail: models.EventDetail{Settlement: op.Settlement}})
 	case found.is(models.FoundAbsent) && (op.Answered == api.Failed || !absentFrom.IsZero() && !began.Before(absentFrom)):
 		op.Settlement = api.ByAbsence

@@ -19,7 +19,7 @@ type reply struct {
 	took     time.Duration
 	digest   string // of the result
 	readBack *lookUp
-	reversal *models.Call
+	reversal offeredReversal
 	inquired bool // it came from asking for the task
 }
 
@@ -53,7 +53,8 @@ func (tx transaction) applyReply(op *models.Operation, a *attempt, r reply) erro
 		return tx.dispute(op, r, api.Confirmed, "the tool answered with success, but a read-back does not show the change", event)
 	case r.succeeded() && (inDoubt || corrects(op, r)):
 		keepResult(op, r)
-		op.Settlement, op.Reversal, op.EndedBy, op.Note = settlementOf(op, r, latest), r.reversal, "", ""
+		op.Settlement, op.EndedBy, op.Note = settlementOf(op, r, latest), "", ""
+		tx.offer(op, r.reversal)
 		event.Detail.Settlement = op.Settlement
 		return tx.move(op, api.Confirmed, nil, event)
 	case latest && op.State == api.Sent && op.Resends > 0: // the first attempt may have landed, whatever this one did

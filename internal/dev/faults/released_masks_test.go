@@ -1,14 +1,17 @@
 package faults
 
 import (
+	"encoding/json"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"countersign/internal/api"
+	"countersign/internal/api/rawjson"
 	"countersign/internal/dev/testkit/dbtest"
 	"countersign/internal/dev/testkit/stack"
+	"countersign/internal/dev/testkit/toolserver"
 	"countersign/internal/rules/masking"
 )
 
@@ -21,7 +24,7 @@ func TestCallsThatAReleaseStoredWithoutTheirMasksGetThem(t *testing.T) {
 	}
 	program, _ := releaseTools(t, programOn(t, loadReleasedDatabase(t, maskedDatabase)))
 	requireMasked := func(shown string) {
-		for _, masked := range []string{"4111111111111111", "5500005555555559", "pin-71", "6011000990139424", "3530111333300000"} {
+		for _, masked := range []string{"4111111111111111", "5500005555555559", "pin-71", "6011000990139424", "3530111333300000", "378282246310005"} {
 			require.NotContains(t, shown, masked)
 		}
 	}
@@ -36,7 +39,7 @@ func TestCallsThatAReleaseStoredWithoutTheirMasksGetThem(t *testing.T) {
 	s := served{&stack.Stack{T: t, URL: serve(t, program).URL}, program}
 	auditor := s.signIn(stack.Auditor)
 	rows := exportedRows(t, export)
-	require.Len(t, rows, 9)
+	require.Len(t, rows, 12)
 	for _, row := range rows {
 		requireMasked(auditor.Get("/w/acme/operations/" + row.ID).Text)
 		requireMasked(auditor.Get("/w/acme/runs/" + row.RunID).Text)
@@ -47,6 +50,9 @@ func TestCallsThatAReleaseStoredWithoutTheirMasksGetThem(t *testing.T) {
 func reversibleFile(t *testing.T) string {
 	return stack.Edit(t, releaseFile, "mask: [card]}", `mask: [card],
      reversal: {tool: billing.charge, arguments: {invoice: "{{args.invoice}}", source: "{{args.card}}"}}}
+  - {name: billing.issue, action: write, scope: billing:write, mask: [pan],
+     reversal: {tool: billing.void, arguments: {number: "{{result.issued}}"}}}
+  - {name: billing.void, action: write, scope: billing:write}
   - {name: billing.charge, action: write, scope: billing:write, consequence: "Charges {{args.source}}."}`)
 }
 
@@ -55,7 +61,11 @@ func writeUnmaskedCalls(t *testing.T) {
 	url := dbtest.EmptyURL(t)
 	program := programOn(t, url)
 	program.Path = *releasedProgram
-	program, _ = releaseTools(t, program)
+	program, tools := releaseTools(t, program)
+	tools.Add(toolserver.Tool{Name: "void"})
+	tools.Add(toolserver.Tool{Name: "issue", Handle: func(arguments json.RawMessage) toolserver.Result {
+		return toolserver.Result{Text: `{"issued":` + string(rawjson.Split(arguments).Get("pan")) + `}`}
+	}})
 	apply(t, program, reversibleFile(t))
 	node := serve(t, program)
 	agent := (&stack.Stack{T: t, URL: node.URL}).Agent(run(t, program, "token", "create", "--workspace", "acme", "--agent", "refunder"))
@@ -75,7 +85,12 @@ func writeUnmaskedCalls(t *testing.T) {
 	call(api.Confirmed, "billing.charge", `{"invoice":"inv_4","source":"a gift card"}`, "")
 	call(api.Denied, "billing.refnd", `{"invoice":"inv_5","card":"5500005555555559"}`, "")
 	call(api.Denied, "refund", `{"arguments":{"card":"3530111333300000"}}`, "")
-	run(t, program, "erase", "--workspace", "acme", "--run", erasedRun, "--reason", "a request")
+	_, issuingRun := call(api.Confirmed, "billing.issue", `{"pan":"378282246310005"}`, "")
+	call(api.Confirmed, "billing.void", `{"number":"378282246310005"}`, "")
+	call(api.Confirmed, "billing.issue", `{"pan":"371449635398431"}`, "")
+	for _, runID := range []string{erasedRun, issuingRun} {
+		run(t, program, "erase", "--workspace", "acme", "--run", runID, "--reason", "a request")
+	}
 	node.Kill()
 	require.NoError(t, os.WriteFile(released(maskedDatabase), dump(t, url), 0o600))
 }

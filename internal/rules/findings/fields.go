@@ -11,6 +11,7 @@ import (
 	"countersign/internal/api/rawjson"
 	"countersign/internal/rules/arguments"
 	"countersign/internal/rules/diff"
+	"countersign/internal/rules/masking"
 	"countersign/internal/rules/reading"
 )
 
@@ -154,7 +155,7 @@ func (c *check) readScalar(text string, at *place, depth int) (whole bool) {
 	if isDocument && !slices.ContainsFunc(at.words, reading.NamesEditText) && jsontext.Value(trimmed).IsValid() {
 		return c.readDocument([]byte(trimmed), at, depth+maxDepth/8)
 	}
-	if trimmed != "" {
+	if trimmed != "" && trimmed != masking.Masked { // two masks look alike whatever they hide
 		c.fields = append(c.fields, field{place: at, text: trimmed, form: c.formOf(at, trimmed)})
 	}
 	return true

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -28,26 +29,54 @@ func (p *Policy) indexMasks() {
 	p.takeMasked = map[string][]arguments.Path{}
 	for _, entry := range p.Entries {
 		p.masks = addPaths(p.masks, entry.Mask)
-		if len(entry.Mask) > 0 {
-			p.followReversal(entry, entry.Mask)
+		if len(entry.Mask) > 0 && entry.Reversal != nil {
+			p.passOn(p.takeMasked, entry.Reversal.Tool, entry.Reversal.pathsFrom(entry.Mask))
+		}
+	}
+	for _, tool := range slices.Sorted(maps.Keys(p.takeMasked)) {
+		p.masks = addPaths(p.masks, p.takeMasked[tool])
+	}
+	p.maskedFromResults = slices.ContainsFunc(p.Entries, func(entry *Entry) bool {
+		return slices.ContainsFunc(entry.Names, p.ReversesFromResult)
+	})
+}
+
+// passOn notes that a tool takes masked values at some paths, and follows them through its own reversals.
+func (p *Policy) passOn(taken map[string][]arguments.Path, tool string, paths []arguments.Path) {
+	known, visited := taken[tool]
+	taken[tool] = addPaths(known, paths)
+	if visited && len(taken[tool]) == len(known) {
+		return
+	}
+	for _, next := range p.EntriesFor(tool) {
+		if next.Reversal != nil {
+			p.passOn(taken, next.Reversal.Tool, next.Reversal.pathsFrom(taken[tool]))
 		}
 	}
 }
 
-func (p *Policy) followReversal(entry *Entry, masked []arguments.Path) {
-	if entry.Reversal == nil {
-		return
+// Unforeseen takes the paths at which one reversal held a masked value. It gives, by tool, the arguments there and further down
+// the chain that FilledFromMasks does not cover. It names whole arguments, since the keys inside one may be payload.
+func (p *Policy) Unforeseen(tool string, held []arguments.Path) map[string][]arguments.Path {
+	taken := map[string][]arguments.Path{}
+	for _, path := range held {
+		holds := func(known arguments.Path) bool { return len(known) <= len(path) && known.Equal(path[:len(known)]) }
+		if !slices.ContainsFunc(p.takeMasked[tool], holds) {
+			p.passOn(taken, tool, []arguments.Path{path[:1]})
+		}
 	}
-	tool := entry.Reversal.Tool
-	known, visited := p.takeMasked[tool]
-	taken := addPaths(known, entry.Reversal.pathsFrom(masked))
-	if visited && len(taken) == len(known) {
-		return
-	}
-	p.takeMasked[tool], p.masks = taken, addPaths(p.masks, taken)
-	for _, next := range p.EntriesFor(tool) {
-		p.followReversal(next, taken)
-	}
+	return taken
+}
+
+// HasUnforeseenMasks reports whether any reversal can take a masked value out of a result.
+func (p *Policy) HasUnforeseenMasks() bool { return p.maskedFromResults }
+
+// ReversesFromResult reports whether a tool's reversal can take a masked value out of its result.
+func (p *Policy) ReversesFromResult(tool string) bool {
+	return slices.ContainsFunc(p.EntriesFor(tool), func(entry *Entry) bool {
+		return entry.Reversal != nil && (len(entry.Mask) > 0 || p.ReversesMasked(tool)) &&
+			slices.ContainsFunc(entry.Reversal.arguments.holes, (*Template).needsResult)
+	})
 }
 
 func addPaths(paths, more []arguments.Path) []arguments.Path {

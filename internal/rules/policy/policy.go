@@ -38,8 +38,9 @@ type Policy struct {
 	servers  map[string]*Server
 	tools    toolIndex
 
-	masks      []arguments.Path            // those of all entries
-	takeMasked map[string][]arguments.Path // the tools that reverse masked calls, and the paths that take those values
+	masks             []arguments.Path            // those of all entries
+	takeMasked        map[string][]arguments.Path // the tools that reverse masked calls, and the paths that take those values
+	maskedFromResults bool
 }
 
 // Member finds a member by email in any letter case, or gives nil.

@@ -2,7 +2,6 @@ package reading
 
 import (
 	"bytes"
-	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -10,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"countersign/internal/api/rawjson"
-	"countersign/internal/rules/arguments"
 )
 
 // node is a JSON value as it was written, so a number keeps its digits and an object its order and its repeated keys.
@@ -106,42 +104,4 @@ func (c *cutter) appendParts(parts []node, n node) ([]node, bool) {
 		parts = append(parts, part)
 	}
 	return parts, true
-}
-
-// Leaf is a string, a number, a boolean or null.
-type Leaf struct {
-	Path     arguments.Path // valid until the next leaf
-	Text     string
-	IsString bool
-}
-
-// Leaves goes through every leaf of a JSON document in order, however deep or large the document is.
-func Leaves(document []byte) iter.Seq[Leaf] {
-	return func(yield func(Leaf) bool) {
-		c := newCutter(document)
-		if root, valid := c.root(); valid {
-			c.open(root)
-			c.walk(root, make(arguments.Path, 0, maxDepth), yield)
-		}
-	}
-}
-
-func (c *cutter) walk(root node, path arguments.Path, yield func(Leaf) bool) bool {
-	opening := c.decoder.PeekKind()
-	if opening != '{' && opening != '[' {
-		leaf := c.next(root)
-		return yield(Leaf{path, leaf.text(), leaf.isString()})
-	}
-	_, _ = c.decoder.ReadToken()
-	for kind := c.decoder.PeekKind(); kind != '}' && kind != ']'; kind = c.decoder.PeekKind() {
-		inner := path
-		if opening == '{' {
-			inner = append(path, c.next(root).text()) //nolint:gocritic // siblings take turns with the room behind path
-		}
-		if !c.walk(root, inner, yield) {
-			return false
-		}
-	}
-	_, _ = c.decoder.ReadToken()
-	return true
 }

@@ -245,12 +245,3 @@ func TestChangesNameEachValueThatDiffers(t *testing.T) {
 		assert.Equal(t, c.want, Changes([]byte(c.before), []byte(c.after)), c.after)
 	}
 }
-
-func TestLeavesReachEveryDepth(t *testing.T) {
-	t.Parallel()
-	var found []string
-	for leaf := range Leaves([]byte(` {"a":[{"b":"x\n"},1.50],"a":` + strings.Repeat("[", 100) + "null" + strings.Repeat("]", 100) + `}`)) {
-		found = append(found, fmt.Sprint(leaf.Path, "=", leaf.Text, leaf.IsString))
-	}
-	require.Equal(t, []string{"a.b=x\ntrue", "a=1.50false", "a=nullfalse"}, found)
-}
