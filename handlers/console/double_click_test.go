@@ -67,7 +67,8 @@ func TestADoubleClickIsOneAct(t *testing.T) {
 		d.acts(agents, "Resume all agents", "Resumed.", "resumed")
 		d.acts(agents, "Pause reader", "Paused, on every node.", "paused")
 		usual := actionPath(d.block("ops.run", `{"job":"usual"}`))
-		d.acts(usual+"/grant", "Approve and create the grant", "The standing grant is in force.", "approved", "grant_created")
+		d.open(usual) // where the call is read
+		d.acts(usual+"/grant#terms", "Approve and create the grant", "The standing grant is in force.", "approved", "grant_created")
 
 		d.acts(agents+"/assistant", "Create token", "Copy it now.", "token_created")
 		token := tokenText.FindString(d.Text())

@@ -79,6 +79,7 @@ func (b inBrowser) inspectActions() {
 	b.visit("unknown", actionPath(unknown))
 	b.visit("review", inboxPath+"/review?id="+refund+"&id="+quorum)
 	b.visit("grant-form", actionPath(refund)+"/grant")
+	b.readOn()
 	b.Click("Approve and create the grant")
 
 	b.State.SetSeats("ws_284", 57)

@@ -130,6 +130,10 @@ func grantingUnread(t *testing.T, b inBrowser) {
 	b.readOn()
 	b.Click("Approve and create the grant")
 	b.agent.Await(id, api.Confirmed)
+
+	b.open(actionPath(b.block("ops.run", `{"job":"short"}`)) + "/grant")
+	require.False(t, b.offersApprove(), "the call is on screen, but the terms are not")
+	require.Positive(t, b.readOn())
 }
 
 func theBarKeepsToOneRow(t *testing.T, b inBrowser) {

@@ -235,7 +235,7 @@ func TestAnEmptyWordDoesNotWidenAnErasure(t *testing.T) {
 	t.Parallel()
 	s := startShop(t)
 	id := s.agent.Propose("shop.write", `{"email":"ann@example.org"}`).ID
-	for _, words := range [][]string{{""}, {" "}, {"-q", ""}, {"-q", "state:confirmed "}, {`""`}, {"args.email:"}, {"target:"}, {`args.email:""`}, {"--agent", ""}} {
+	for _, words := range [][]string{{""}, {" "}, {"-q", ""}, {"-q", "state:confirmed "}, {"-q", "state:confirmed\t"}, {`""`}, {"args.email:"}, {"target:"}, {`args.email:""`}, {"--agent", ""}} {
 		result := command(s.Stack, append([]string{"erase", "--tool", "shop.write"}, words...)...)
 		require.False(t, s.Operation(id).Erased, "%q: %s", words, result.out)
 		require.NotContains(t, result.out, "1 operation", words)

@@ -149,7 +149,7 @@ func (f SearchFlags) exactQuery() (search.Query, error) {
 	case err != nil:
 	case len(query.Hints) > 0:
 		err = errors.New(query.Hints[0] + " To erase by that very text, put it in quotation marks.")
-	case f.Query != nil && strings.Contains(" "+*f.Query+" ", "  ") && !slices.ContainsFunc(query.Terms, isWord):
+	case f.Query != nil && *f.Query != strings.Join(strings.Fields(*f.Query), " ") && !slices.ContainsFunc(query.Terms, isWord):
 		err = errors.New("-q has only filters and a space too many, as when a script's variable is not set; nothing was erased")
 	case words > 1:
 		err = errors.New(`several words can be read in several ways: write "Ann Lee" for a phrase, ` +

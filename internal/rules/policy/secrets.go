@@ -25,6 +25,7 @@ var (
 	authScheme      = regexp.MustCompile(`(?i)^(bearer|basic|token|apikey|api-key)( +|$)`)
 	headerInCommand = regexp.MustCompile(`^(x|[A-Z][A-Za-z]*)(-[A-Za-z]+)+$`)
 	shortFlag       = regexp.MustCompile(`^-[A-Za-z]$`)
+	longWord        = regexp.MustCompile(`\w{16,}`)
 	oracleLogin     = regexp.MustCompile(`^jdbc:oracle:\w+:\w+/[^@]+@`)
 )
 
@@ -64,8 +65,10 @@ func isSecret(name, value string, sent bool) bool {
 		return false
 	}
 	if reference.MatchString(value) {
-		words := strings.Fields(reference.ReplaceAllString(value, " "))
-		return holdsSecret(value, masking.HideSecrets(value)) || slices.ContainsFunc(words, masking.IsKey) && !masking.NamesID(name)
+		// A long word beside a ${NAME} is judged as it would be alone.
+		words := longWord.FindAllString(reference.ReplaceAllString(value, " "), -1)
+		return holdsSecret(value, masking.HideSecrets(value)) ||
+			slices.ContainsFunc(words, func(word string) bool { return isSecret(name, word, sent) })
 	}
 	return masking.HideSecrets(value) != value || masking.IsSecret(name, value) || sent && masking.IsSentSecret(name, value) ||
 		slices.ContainsFunc(strings.Split(value, ":"), masking.IsKey) && !masking.NamesID(name) || oracleLogin.MatchString(value)

@@ -93,6 +93,8 @@ func TestTheFileIsJudgedAsCallsAre(t *testing.T) {
 		judged(secret, "", sampleURL, sampleURL+rest)
 	}
 	judged(true, "", sampleAuth, "{Authorization: none}")
+	judged(true, "", sampleAuth, `{Authorization: "Bearer 9f3a71c0e85b42d6a1f07c3e ${X}"}`)
+	judged(true, "", sampleAuth, `{Authorization: "Bearer ${X}qzkvhwpdmxrtjbnfgcylsuae"}`)
 	judged(true, "", sampleAuth, "{X-Acme: "+uuid+"}")
 	judged(true, "", sampleAuth, "{X-Acme: "+strings.Repeat("0a", 16)+"}")
 	judged(false, "", sampleAuth, "{X-Tenant-Id: "+uuid+", OpenAI-Organization: org-"+key+", Stripe-Account: acct_1032D82eZvKYlo2C}")
